@@ -39,7 +39,7 @@ func TestEventSettlesADoubtBeforeItsBackOff(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
 			erp := w.ERPs["acme"]
-			erp.Configure(fno.Settings{EventURL: w.eventURL("acme", "acme"), EventStyle: style})
+			erp.Configure(fno.Settings{EventStyle: style})
 			id := w.inDoubt(orderLines)
 			w.pass(time.Hour) // The next look is now ten minutes away.
 			erp.Flush()
@@ -90,6 +90,16 @@ func TestEventsKeepTheDocumentsStatus(t *testing.T) {
 	equal(t, "sealed token while the status is followed", w.holdsToken(id), true)
 	w.pass(31 * 24 * time.Hour)
 	equal(t, "sealed token afterwards", w.holdsToken(id), false)
+}
+
+func TestAnotherSettingLeavesTheERPSubscribed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	acme := w.Info.Tenants["acme"]
+	equal(t, "status", w.fetch("POST", acme.ERPURL+"/_sim/settings", `{"bank_updates":"hold"}`, "Authorization", "Bearer "+acme.ERPToken).status, 200)
+	w.ERPs["acme"].Configure(fno.Settings{FinalApprover: "controller"})
+	w.ERPs["acme"].Emit("Example", "usmf", nil)
+	equal(t, "events recorded", len(w.log("acme", "erp.event")), 1)
 }
 
 func TestEventsNeedTheTenantsOwnSecret(t *testing.T) {

@@ -143,6 +143,7 @@ func TestServiceToolsTakeEffectOnceWhateverIsLost(t *testing.T) {
 				w.drain()
 				w.pass(time.Minute)
 				w.ERPs["acme"].Flush()
+				w.pass(time.Minute) // For the workflow.
 				equal(t, "document", w.expect("clerk", id, proposal.Committed).Outcome.DocumentNumber, c.document)
 				equal(t, "usmf", c.effect(w, "usmf"), c.after)
 				equal(t, "demf", c.effect(w, "demf"), c.before)
@@ -214,6 +215,7 @@ func TestServiceToolsKeepToTheCallersCompanies(t *testing.T) {
 
 		id := w.signed("acme", c.tool, in("demf"))
 		w.drain()
+		w.pass(time.Minute)
 		w.expect("clerk", id, proposal.Committed)
 		equal(t, c.tool+" in demf", c.effect(w, "demf"), c.after)
 		equal(t, c.tool+" in usmf", c.effect(w, "usmf"), c.before)
@@ -367,6 +369,7 @@ func TestServiceSubmitsARequisition(t *testing.T) {
 	w := newWorld(t)
 	id := w.signed("acme", submission, `{"document_type":"requisition","document_number":"000004"}`)
 	w.drain()
+	w.pass(time.Minute)
 	contains(t, w.expect("clerk", id, proposal.Committed, "000004").Summary, "Gauges for the test bench", "225.00 USD")
 	equal(t, "status", w.held("acme", "PurchaseRequisitionHeaders", "RequisitionStatus", "RequisitionNumber", "000004"), "InReview")
 	equal(t, "assignee", w.held("acme", "PurchaseRequisitionApprovalHeaders", "ApprovalUser", "RequisitionNumber", "000004"), "manager")
@@ -404,6 +407,7 @@ func TestApprovalOfAListActsAsEachAssigneeAcrossARestart(t *testing.T) {
 	w.restart()
 	w.approve("gulf/controller", r.ProposalID)
 	w.pass(2 * time.Minute)
+	w.pass(time.Minute)
 	equal(t, "outcomes", len(w.expect("gulf/clerk", r.ProposalID, proposal.Committed).Outcome.Steps), 3)
 	equal(t, "orders", w.approvals(numbers...), "Approved Approved Approved")
 	equal(t, "sent as", w.callers("gulf"), "manager controller manager")
@@ -419,6 +423,7 @@ func TestApprovalGivesEachOrderItsOwnOutcome(t *testing.T) {
 	w.ERPs["gulf"].Inject(fno.Fault{Set: "approve_work_item", Fault: fno.Refuse})
 	w.ERPs["gulf"].Inject(fno.Fault{Set: "approve_work_item", Fault: fno.Drop})
 	w.drain()
+	w.pass(time.Minute)
 	w.pass(time.Minute)
 	steps := w.expect("gulf/clerk", r.ProposalID, proposal.Partial).Outcome.Steps
 	equal(t, "outcomes", len(steps), 5)
@@ -458,8 +463,51 @@ func TestApprovalLeavesTheWorkflowsLaterStepsToIt(t *testing.T) {
 	id := w.signed("gulf", approval, orderList("PO-000017"))
 	w.drain()
 	w.pass(time.Minute)
-	w.expect("gulf/clerk", id, proposal.Partial, "still in review")
+	w.pass(time.Minute)
+	w.expect("gulf/clerk", id, proposal.Partial, "further steps")
 	equal(t, "waits for", w.held("gulf", "PurchaseOrderApprovalHeaders", "ApprovalUser", "PurchaseOrderNumber", "PO-000017"), "controller")
+}
+
+func TestServiceToolsOutwaitTheWorkflowsBatchJob(t *testing.T) {
+	t.Parallel()
+	for _, c := range serviceCases {
+		t.Run(c.operation, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.ERPs["acme"].Configure(fno.Settings{WorkflowDelayMS: 1_800_000})
+			id := w.signed("acme", c.tool, c.args)
+			w.drain()
+			equal(t, "calls", w.callers("acme"), c.sender)
+			w.restart()
+			w.pass(10 * time.Minute)
+			w.pass(10 * time.Minute)
+			if c.tool == approval {
+				w.expect("clerk", id, proposal.Executing, "batch job has yet to show", "do not propose this again")
+				equal(t, "order", c.effect(w, "usmf"), c.before)
+				equal(t, "records of the wait", len(w.log("acme", "proposal.waiting")), 1)
+			} else { // The contract has the call itself make what is read back.
+				w.expect("clerk", id, proposal.Committed)
+			}
+			w.pass(11 * time.Minute)
+			w.expect("clerk", id, proposal.Committed)
+			equal(t, "effect", c.effect(w, "usmf"), c.after)
+			equal(t, "further calls", w.callers("acme"), "")
+		})
+	}
+}
+
+func TestApprovalGivesAStalledWorkflowAnHour(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.ERPs["gulf"].Configure(fno.Settings{WorkflowDelayMS: 86_400_000})
+	id := w.signed("gulf", approval, orderList("PO-000017", "PO-000020"))
+	w.drain()
+	equal(t, "calls, neither of which waits for the other's result", w.callers("gulf"), "manager manager")
+	w.pass(59 * time.Minute)
+	w.expect("gulf/clerk", id, proposal.Executing)
+	w.pass(11 * time.Minute)
+	w.expect("gulf/clerk", id, proposal.Partial, "recorded the approval", "stalled")
+	equal(t, "calls", w.callers("gulf"), "manager manager")
 }
 
 func TestApprovalInMixedCurrenciesTakesTheStrictestRule(t *testing.T) {

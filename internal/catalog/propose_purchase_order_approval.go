@@ -152,7 +152,11 @@ func (o *orderInReview) obstacle(env *tool.Env) string {
 func (o *orderInReview) step(env *tool.Env, n int) proposal.Step {
 	step := o.header.step(env, "Approve", o.lines, approvedStates()...)
 	step.Actor = o.items[0].User
-	step.Held = "The ERP recorded the approval, but the order is still in review: its workflow has further steps, or has yet to process this one."
+	// The workflow either approves the order or makes the work item of its next step.
+	next := workItemsOf(env, []string{o.header.Number})
+	next.Select, next.Where = []string{"WorkItemRecId"}, append(next.Where, dynamics.Ne("WorkItemRecId", dynamics.Int(o.items[0].ID)))
+	step.Deferred = &next
+	step.Held = "The ERP recorded the approval, but does not show the order as approved: its workflow has further steps, or has stalled. Check the order's workflow history."
 	return calling(env, approveWorkItem, n, dynamics.Fields{
 		"PurchaseOrderNumber": dynamics.Text(o.header.Number),
 		"WorkItemRecId":       dynamics.Int(o.items[0].ID),

@@ -200,6 +200,7 @@ func (d *Demo) simulateERP(o Organisation) error {
 	if err != nil {
 		return err
 	}
+	erp.Configure(fno.Settings{WorkflowDelayMS: 2000}) // F&O takes a minute or more.
 	if d.ERPs[o.ID] = erp; erp.Empty() {
 		return o.seed(erp, d.opts.Now())
 	}

@@ -146,12 +146,18 @@ func (r *run) hindered(ctx context.Context, cause error) error {
 		return r.giveUp(ctx, why)
 	case r.overdue() && (p.Progress.Untouched() || r.Book.Now().Sub(p.SendBy) > readBackPatience):
 		return r.giveUp(ctx, fault.New(fault.ApprovalExpired, "It could not be sent by %s. %s", p.SendBy.Format(time.RFC3339), why.Message))
-	case p.Progress.Outcome.Message == waiting(why):
-		return r.reschedule(ctx, r.backOff(why.RetryAfter))
+	}
+	return r.wait(ctx, r.p.State, fault.Unavailable, waiting(why.Message), why.RetryAfter)
+}
+
+// wait ends the turn in the given state, and records each new reason once.
+func (r *run) wait(ctx context.Context, in proposal.State, kind fault.Kind, message string, atLeast time.Duration) error {
+	if r.p.State == in && r.p.Progress.Outcome.Message == message {
+		return r.reschedule(ctx, r.backOff(atLeast))
 	}
 	return park(r.move(ctx, func(p *proposal.Proposal) proposal.Move {
-		p.Progress.Outcome.Kind, p.Progress.Outcome.Message = fault.Unavailable, waiting(why)
-		return proposal.Move{Due: r.backOff(why.RetryAfter), Record: audit.Record{Event: "proposal.waiting"}}
+		p.Progress.Outcome.Kind, p.Progress.Outcome.Message = kind, message
+		return proposal.Move{To: in, Due: r.backOff(atLeast), Record: audit.Record{Event: "proposal.waiting"}}
 	}))
 }
 
@@ -159,8 +165,8 @@ func (r *run) hindered(ctx context.Context, cause error) error {
 // that may yet show it to be complete.
 const readBackPatience = 24 * time.Hour
 
-func waiting(why *fault.Error) string {
-	return "Countersign is waiting and will go on by itself; do not propose this again. The cause: " + why.Message
+func waiting(cause string) string {
+	return "Countersign is waiting and will go on by itself; do not propose this again. The cause: " + cause
 }
 
 func toUnknown(p *proposal.Proposal, nextLook time.Time, why string) proposal.Move {

@@ -31,6 +31,8 @@ type run struct {
 	flaws []*fault.Error
 	// checked says which steps' facts have been read in this turn.
 	checked map[int]bool
+	// deferred means that an accepted step's evidence is still to come.
+	deferred bool
 	// reads are the look-ups that no audit record names yet, and reader made them.
 	reads  []dynamics.Exchange
 	reader identity.Credential
@@ -114,12 +116,8 @@ func (r *run) step(ctx context.Context, i int) error {
 			continue
 		case len(rows) > 0:
 			return r.found(ctx, i, rows)
-		case state == proposal.Written && step.Held != "":
-			r.flaws[i] = fault.New(fault.BusinessRule, "%s", step.Held)
-			return nil
 		case state == proposal.Written:
-			r.flaws[i] = fault.New(fault.Conflict, "The ERP accepted the step %q, but shows no trace of it.%s", step.Name, checkByHand)
-			return nil
+			return r.missing(ctx, i)
 		case state == proposal.Refused:
 			return r.cleanUp(ctx, i)
 		case state == proposal.Sending && (!step.Repeatable || r.p.State != proposal.Unknown):
@@ -196,6 +194,30 @@ func (r *run) found(ctx context.Context, i int, rows []dynamics.Row) error {
 	return nil
 }
 
+// batchPatience is how long the ERP's batch job is given to show a deferred step.
+const batchPatience = time.Hour
+
+// missing deals with a step that the ERP accepted and does not show. Since a
+// flaw is final, it is none while the ERP's batch job may yet show the step.
+func (r *run) missing(ctx context.Context, i int) error {
+	step := r.p.Plan.Steps[i]
+	if step.Deferred != nil && r.Book.Now().Sub(r.p.Progress.Steps[i].Lease) < batchPatience {
+		otherwise, err := r.look(ctx, step, *step.Deferred)
+		if err != nil {
+			return r.hindered(ctx, err)
+		}
+		if len(otherwise) == 0 {
+			r.deferred = true
+			return nil
+		}
+	}
+	r.flaws[i] = fault.New(fault.Conflict, "The ERP accepted the step %q, but shows no trace of it.%s", step.Name, checkByHand)
+	if step.Held != "" {
+		r.flaws[i] = fault.New(fault.BusinessRule, "%s", step.Held)
+	}
+	return nil
+}
+
 // stopAtFlaw ends a plan whose steps depend on each other once the ERP holds one
 // of them otherwise than as signed. A request in doubt is settled first.
 func (r *run) stopAtFlaw(ctx context.Context) error {
@@ -250,9 +272,11 @@ func (r *run) refusal() *fault.Error {
 // statusWatch is how long a committed document's status is followed.
 const statusWatch = 30 * 24 * time.Hour
 
-// finish ends a proposal whose steps have all been dealt with.
+// finish ends a proposal whose steps have all been dealt with, once the ERP shows their results.
 func (r *run) finish(ctx context.Context) error {
 	switch refusal := r.refusal(); {
+	case r.deferred:
+		return r.wait(ctx, proposal.Executing, "", waiting("The ERP has accepted the change, and its batch job has yet to show the result."), 0)
 	case !r.p.Plan.Independent:
 	case r.p.Progress.Untouched():
 		return r.giveUp(ctx, fault.New(refusal.Kind, "No step could be done; each one says why."))

@@ -134,7 +134,7 @@ func (r *run) answer(p *proposal.Proposal, i int, result dynamics.Result) propos
 		}
 	case dynamics.NotDelivered:
 		*a = proposal.Attempt{State: proposal.NotSent}
-		p.Progress.Outcome.Kind, p.Progress.Outcome.Message = fault.Unavailable, waiting(result.Err)
+		p.Progress.Outcome.Kind, p.Progress.Outcome.Message = fault.Unavailable, waiting(result.Err.Message)
 		if p.Progress.Untouched() && p.State == proposal.Executing {
 			move.To = proposal.Approved
 		}

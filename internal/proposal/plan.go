@@ -64,6 +64,10 @@ type Step struct {
 	// Held is what to report if the ERP accepts the step and Evidence stays
 	// empty, as when the ERP parks a change in its own workflow.
 	Held string `json:"held,omitzero"`
+	// Deferred is set if Evidence follows later, from a batch job in the ERP. It
+	// returns a row once that job has gone another way, as to a workflow's next
+	// step. No later step may depend on this one.
+	Deferred *dynamics.Query `json:"deferred,omitzero"`
 	// Actor is the ERP user whose act this is, in a plan that is sent as an
 	// approver. It is sent only as a signer whom the ERP knows by that id.
 	Actor string `json:"actor,omitzero"`

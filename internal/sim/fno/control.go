@@ -2,6 +2,7 @@ package fno
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -25,19 +26,29 @@ const (
 
 // Settings chooses between behaviours that differ among environments or are not known.
 type Settings struct {
-	EnforceETags bool        `json:"enforce_etags"` // A stale If-Match gets 412; otherwise it is ignored.
-	BankUpdates  BankUpdates `json:"bank_updates"`
-	EventURL     string      `json:"event_url"` // Where business events go. It must be on loopback.
-	EventStyle   EventStyle  `json:"event_style"`
+	EnforceETags bool        `json:"enforce_etags,omitzero"` // A stale If-Match gets 412; otherwise it is ignored.
+	BankUpdates  BankUpdates `json:"bank_updates,omitzero"`
+	EventURL     string      `json:"event_url,omitzero"` // Where business events go. It must be on loopback.
+	EventStyle   EventStyle  `json:"event_style,omitzero"`
 	// FinalApprover adds a last step, for this user, to the workflow of purchase orders.
-	FinalApprover string `json:"final_approver"`
+	FinalApprover string `json:"final_approver,omitzero"`
+	// WorkflowDelayMS is how long a submission or an approval waits for the workflow's batch job.
+	WorkflowDelayMS int `json:"workflow_delay_ms,omitzero"`
 }
 
-// Configure replaces the settings. They are not kept across a restart. A new event endpoint is
+// Configure changes the settings that are not zero, until a restart. A new event endpoint is
 // activated at once; if that fails it is tried again before each event, whose Error then says why.
-func (s *Server) Configure(settings Settings) { _ = s.configure(settings) }
+func (s *Server) Configure(settings Settings) { _ = s.configure(appendJSON(nil, settings)) }
 
-func (s *Server) configure(settings Settings) error {
+// configure changes the settings that a JSON object names.
+func (s *Server) configure(changes json.RawMessage) error {
+	settings := *s.settings.Load()
+	if err := decodeJSON(changes, &settings); err != nil {
+		return err
+	}
+	if !slices.Contains([]BankUpdates{"", BankUpdatesApply, BankUpdatesReject, BankUpdatesHold}, settings.BankUpdates) {
+		return fmt.Errorf("bank_updates is %q; use apply, reject or hold", settings.BankUpdates)
+	}
 	s.settings.Store(&settings)
 	if settings.EventURL == "" {
 		return nil
@@ -120,6 +131,7 @@ func (s *Server) Rows(set string) []Row {
 	if !ok {
 		panic(fmt.Sprintf("fno: unknown entity set %q", set))
 	}
+	s.runWorkflow()
 	s.store.mu.RLock()
 	defer s.store.mu.RUnlock()
 	var rows []Row
@@ -146,12 +158,7 @@ func (s *Server) controlRoutes() http.Handler {
 		s.ClearFaults()
 		w.WriteHeader(http.StatusNoContent)
 	})
-	mux.Handle("POST /_sim/settings", command(func(_ *http.Request, settings Settings) error {
-		if !slices.Contains([]BankUpdates{"", BankUpdatesApply, BankUpdatesReject, BankUpdatesHold}, settings.BankUpdates) {
-			return fmt.Errorf("bank_updates is %q; use apply, reject or hold", settings.BankUpdates)
-		}
-		return s.configure(settings)
-	}))
+	mux.Handle("POST /_sim/settings", command(func(_ *http.Request, changes json.RawMessage) error { return s.configure(changes) }))
 	mux.Handle("POST /_sim/confirm", command(func(_ *http.Request, c confirmation) error { return s.ConfirmOrder(c.Company, c.OrderNumber) }))
 	mux.HandleFunc("GET /_sim/events", func(w http.ResponseWriter, _ *http.Request) {
 		jsonResponse(http.StatusOK, append([]Event{}, s.Events()...)).send(w)

@@ -57,8 +57,8 @@ func (st *store) replay(line []byte) error {
 	}
 	for _, row := range entry.Rows {
 		set, ok := Lookup(row.Set)
-		if row.Set == receipts.Name {
-			set = receipts
+		if hidden := hiddenSets[row.Set]; hidden != nil {
+			set = hidden
 		} else if !ok {
 			return fmt.Errorf("unknown entity set %q", row.Set)
 		}

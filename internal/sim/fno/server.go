@@ -74,7 +74,7 @@ func New(opts Options) (*Server, error) {
 		opts.Now = time.Now
 	}
 	s := &Server{opts: opts, root: root, store: newStore()}
-	s.Configure(Settings{})
+	s.settings.Store(new(Settings))
 	s.control = http.StripPrefix(root.Path, s.controlRoutes())
 	if opts.File != "" {
 		if err := s.store.open(opts.File); err != nil {
@@ -142,6 +142,7 @@ func (s *Server) serve(r *http.Request, entry *Request) response {
 	if err != nil {
 		return gatewayPage(http.StatusRequestEntityTooLarge)
 	}
+	s.runWorkflow()
 	op := s.route(&operation{method: r.Method, url: r.URL, header: r.Header, body: body, user: user, entry: entry})
 	if op.err == nil && op.resource == batchResource {
 		op.groups, op.err = s.parseBatch(op)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -39,7 +40,7 @@ func (s *service) named(name string) bool {
 	return name == s.name || strings.HasSuffix(s.path, "/"+name)
 }
 
-// receipts is the service's own table, which no entity set shows.
+// receipts is the service's own table.
 var receipts = &EntitySet{Name: "$receipts", Key: []string{"ReceiptKey"}}
 
 // An objection is a business rule's refusal inside a service.
@@ -61,7 +62,7 @@ type call struct {
 	company  string
 	user     *User
 	settings *Settings
-	today    string
+	now      time.Time
 }
 
 // resolveService routes what follows /api/services/, which ends in a slash unless it is empty.
@@ -112,7 +113,7 @@ func (s *Server) invoke(op *operation) response {
 	in, err := parseRequest(op.body, "ReceiptKey Company "+op.service.members)
 	if err == nil {
 		err = s.store.transact(func(tx *transaction) (err error) {
-			c := &call{tx, in, strings.ToLower(in["Company"]), op.user, s.settings.Load(), noon(s.opts.Now())}
+			c := &call{tx, in, strings.ToLower(in["Company"]), op.user, s.settings.Load(), s.opts.Now()}
 			receipt, err = c.once(op)
 			return err
 		})

@@ -52,7 +52,7 @@ func (c *call) expects(lines []*record, totals values) bool {
 
 // asWrite lets a service apply the rules that guard a stored row, without changing it.
 func (c *call) asWrite(r *record) *write {
-	return &write{transaction: c.transaction, op: &operation{set: r.set, user: c.user}, settings: c.settings, today: c.today, row: r.with(nil)}
+	return &write{transaction: c.transaction, op: &operation{set: r.set, user: c.user}, settings: c.settings, today: noon(c.now), row: r.with(nil)}
 }
 
 // postable checks a line again, since its accounts may have been suspended after it was entered.

@@ -59,7 +59,7 @@ func (c *call) submitOrder(number string) (string, error) {
 		return "", err
 	}
 	c.put(order.with(values{"DocumentApprovalStatus": "InReview"}))
-	c.assignOrder(order, c.user.Manager)
+	c.tellWorkflow(order, c.user.Manager)
 	return number, nil
 }
 
@@ -86,23 +86,8 @@ func (c *call) submitRequisition(number string) (string, error) {
 	for _, line := range lines {
 		c.put(line.with(values{"LineStatus": "InReview"}))
 	}
-	c.insert(requisitionApprovals, c.workItem(what, c.user.Manager), values{"RequisitionNumber": number, "RequisitionName": header.get("RequisitionName")})
+	c.tellWorkflow(header, c.user.Manager)
 	return number, nil
-}
-
-func (c *call) assignOrder(order *record, user string) {
-	header := values{"LegalEntity": c.company}
-	for _, name := range []string{"PurchaseOrderNumber", "PurchaseOrderName", "OrderVendorAccountNumber", "CurrencyCode"} {
-		header[name] = order.get(name)
-	}
-	c.insert(orderApprovals, header, c.workItem("Purchase order "+order.get("PurchaseOrderNumber"), user))
-}
-
-// workItem adds a pending approval, and returns the part of an approval header that refers to it.
-func (c *call) workItem(subject, user string) values {
-	id := c.recordID()
-	c.insert("WorkflowWorkItems", values{"Id": WorkItemID(id), "CompanyId": c.company, "UserId": user, "Status": "Pending", "Subject": "Approve: " + subject})
-	return values{"WorkItemRecId": id, "ApprovalUser": user, "Description": subject}
 }
 
 func approveWorkItem(c *call) (string, error) {
@@ -123,9 +108,9 @@ func approveWorkItem(c *call) (string, error) {
 	switch final := c.settings.FinalApprover; {
 	case c.first(orderApprovals, values{"LegalEntity": c.company, "PurchaseOrderNumber": number}) != nil:
 	case final != "" && !strings.EqualFold(final, c.user.ID):
-		c.assignOrder(order, final)
+		c.tellWorkflow(order, final)
 	default:
-		c.put(order.with(values{"DocumentApprovalStatus": "Approved"}))
+		c.tellWorkflow(order, "")
 	}
 	return order.get("PurchaseOrderNumber"), nil
 }

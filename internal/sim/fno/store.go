@@ -64,12 +64,17 @@ type store struct {
 	file      *journalFile
 }
 
+// hiddenSets are tables that no entity set shows.
+var hiddenSets = map[string]*EntitySet{receipts.Name: receipts, workflowMessages.Name: workflowMessages}
+
 func newStore() *store {
 	st := &store{tables: map[string]*table{}, sequences: map[string]int64{}}
 	for _, set := range model().sets {
 		st.tables[set.Name] = &table{index: map[string]int{}}
 	}
-	st.tables[receipts.Name] = &table{index: map[string]int{}}
+	for name := range hiddenSets {
+		st.tables[name] = &table{index: map[string]int{}}
+	}
 	for view, base := range views {
 		st.tables[view] = st.tables[base]
 	}
