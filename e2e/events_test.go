@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -26,10 +24,13 @@ func businessEvent(controlNumber int64) string {
 	return fmt.Sprintf(`{"BusinessEventId":"Example","ControlNumber":%d,"EventId":"0B1D6C52"}`, controlNumber)
 }
 
-func eventSecret(t *testing.T, tenant config.TenantID, secret string) func(*config.Config) {
-	file := filepath.Join(t.TempDir(), "secret")
-	must(0, os.WriteFile(file, []byte(secret), 0o600))
-	return func(c *config.Config) { c.Tenants[tenant].Events.Secret = config.Secret{File: file} }
+// eventSecret gives each of the tenants a file of its own, with the same secret.
+func eventSecret(t *testing.T, secret string, tenants ...config.TenantID) func(*config.Config) {
+	return func(c *config.Config) {
+		for _, id := range tenants {
+			c.Tenants[id].Events.Secret = secretFile(t, secret)
+		}
+	}
 }
 
 func TestEventSettlesADoubtBeforeItsBackOff(t *testing.T) {
@@ -106,7 +107,7 @@ func TestEventsNeedTheTenantsOwnSecret(t *testing.T) {
 	t.Parallel()
 	var log bytes.Buffer
 	const gulfSecret = "the-secret-of-gulf-and-no-other"
-	w := newWorld(t, configured(eventSecret(t, "gulf", gulfSecret)), func(o *demo.Options) {
+	w := newWorld(t, configured(eventSecret(t, gulfSecret, "gulf")), func(o *demo.Options) {
 		o.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	})
 	bare := w.App.Book.Config.PublicURL + "/events/"
@@ -129,13 +130,22 @@ func TestEventsNeedTheTenantsOwnSecret(t *testing.T) {
 	lacks(t, log.String(), gulfSecret)
 }
 
-func TestShortEventSecretStopsTheStart(t *testing.T) {
+func TestShortOrSharedEventSecretStopsTheStart(t *testing.T) {
 	t.Parallel()
-	_, err := demo.Start(t.Context(), demo.Options{
-		Listen: "127.0.0.1:0", Folder: demo.Folder(t.TempDir()), Now: time.Now, Logger: slog.New(slog.DiscardHandler), Configure: eventSecret(t, "acme", "too-short"),
-	})
-	contains(t, fmt.Sprint(err), "tenant acme", "events.secret", "24 characters")
-	lacks(t, err.Error(), "too-short")
+	for secret, words := range map[string]string{
+		"too-short":                        "events.secret has fewer than 24 characters",
+		"long-enough-but-known-to-the-two": "tenants acme and gulf have the same events.secret",
+	} {
+		tenants := []config.TenantID{"acme", "gulf"}
+		if len(secret) < 24 {
+			tenants = tenants[:1]
+		}
+		_, err := demo.Start(t.Context(), demo.Options{
+			Listen: "127.0.0.1:0", Folder: demo.Folder(t.TempDir()), Now: time.Now, Logger: slog.New(slog.DiscardHandler), Configure: eventSecret(t, secret, tenants...),
+		})
+		contains(t, fmt.Sprint(err), "acme", words)
+		lacks(t, err.Error(), secret)
+	}
 }
 
 func TestCloudEventsAndTheEdgesLimits(t *testing.T) {

@@ -142,7 +142,7 @@ func TestOneTraceFromAskToTheERP(t *testing.T) {
 	contains(t, otlp.received(), "mcp.server.operation.duration", "gen_ai.client.token.usage", "countersign.proposal.moves", "countersign.proposals.open")
 	contains(t, serverLog(), "request failed", "request without a valid token")
 	planted := []string{iban[4:], badIBAN[4:], word, strings.ToLower(word), amount + " ", amount + `"`, "V-1001", "SO-1001", "eyJ", token[len(token)-20:], modelKey}
-	for _, secret := range []string{"client.secret", "events.secret"} {
+	for _, secret := range []string{"client.secret", "events-acme.secret"} {
 		planted = append(planted, strings.TrimSpace(string(must(os.ReadFile(w.opts.Folder.Path(secret))))))
 	}
 	leaksNone(t, "the metrics", scraped, planted...)

@@ -22,6 +22,9 @@ type Outside struct {
 
 // Connect reads the secrets and builds the clients. It reaches no network.
 func Connect(cfg *config.Config, now func() time.Time) (_ *Outside, err error) {
+	if err := cfg.CheckEventSecrets(); err != nil {
+		return nil, err
+	}
 	out := new(Outside)
 	if out.transport, err = Transport(cfg); err != nil {
 		return nil, err

@@ -160,8 +160,7 @@ func (d *Demo) simulate() error {
 	folder := d.opts.Folder
 	key, keyErr := folder.entraKey()
 	secret, err := folder.secret("client")
-	_, eventsErr := folder.secret("events")
-	if err := errors.Join(keyErr, eventsErr, err); err != nil {
+	if err := errors.Join(keyErr, err); err != nil {
 		return err
 	}
 	options := entra.Options{URL: d.cfg.PublicURL + "/sim/entra", Key: key, Now: d.opts.Now}
@@ -187,7 +186,8 @@ func (d *Demo) simulate() error {
 func (d *Demo) simulateERP(o Organisation) error {
 	root := d.cfg.Tenants[o.ID].ERP.URL
 	token, err := d.opts.Folder.secret("erp-" + string(o.ID))
-	if err != nil {
+	_, eventsErr := d.opts.Folder.secret("events-" + string(o.ID))
+	if err := errors.Join(err, eventsErr); err != nil {
 		return err
 	}
 	erp, err := fno.New(fno.Options{
