@@ -49,6 +49,41 @@ func TestRulesAndPolicyReloadWithoutARestart(t *testing.T) {
 	w.expect("clerk", held, proposal.Failed, "stricter")
 }
 
+func TestRotatedSecretsReloadWithoutARestart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, live)
+	save := func(name, text string) { w.ok(os.WriteFile(w.opts.Folder.Path(name), []byte(text), 0o600)) }
+	status := func(address string) int { return w.fetch("POST", address, businessEvent(1)).status }
+	old := w.eventURL("acme", "acme")
+	save("events-acme.secret", "the-secret-that-follows-the-first")
+	w.awaitRecords("policy.loaded", 2)
+	for deadline := time.Now().Add(patience); status(old) != 401; time.Sleep(10 * time.Millisecond) {
+		equal(t, "the old secret stops working in time", time.Now().Before(deadline), true)
+	}
+	rotated := w.eventURL("acme", "acme")
+	equal(t, "the new secret", status(rotated), 200)
+
+	save("events-acme.secret", string(must(os.ReadFile(w.opts.Folder.Path("events-gulf.secret")))))
+	w.awaitRecords("policy.refused", 1)
+	equal(t, "another tenant's secret", status(w.eventURL("acme", "gulf")), 401)
+	equal(t, "the secret in force", status(rotated), 200)
+}
+
+func TestRenewedCertificatesReloadWithoutARestart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, live)
+	save := func(name, text string) { w.ok(os.WriteFile(w.opts.Folder.Path(name), []byte(text), 0o600)) }
+	original := string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))
+	save("client.pem", selfSigned(time.Hour).text)
+	save("ca.pem", selfSigned(time.Hour).text)
+	save(demo.ConfigFile, strings.Replace(original, "client_secret: {file: client.secret}", "certificate_file: client.pem", 1)+"outbound: {ca_file: ca.pem}\n")
+	for i, name := range []string{"client.pem", "ca.pem"} {
+		w.awaitRecords("policy.loaded", 2+i)
+		save(name, selfSigned(time.Hour).text)
+	}
+	w.awaitRecords("policy.loaded", 4)
+}
+
 func TestPolicyExplain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

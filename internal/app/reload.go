@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -19,24 +18,29 @@ import (
 // watchEvery is how often the configuration's files are read for changes.
 const watchEvery = 500 * time.Millisecond
 
-// sources returns a digest of the files that a reload reads, secrets aside.
-func sources(cfg *config.Config) [sha256.Size]byte {
-	paths := []string{cfg.Path, cfg.PolicyFile, cfg.KeyFile}
-	for _, t := range cfg.Tenants {
-		for _, pattern := range t.ToolFiles {
-			matches, _ := filepath.Glob(pattern) // Loading has refused a bad pattern.
-			paths = append(paths, matches...)
+// sources returns a digest of the files that a reload reads.
+func sources(cfg *config.Config) [sha256.Size]byte { return watch(cfg)() }
+
+// watch returns [sources] as a function that is cheap enough to poll. It leaves out
+// the server's certificate and federated tokens, which are followed as they are used.
+func watch(cfg *config.Config) func() [sha256.Size]byte {
+	named := append(cfg.SecretFiles(), cfg.Path, cfg.PolicyFile, cfg.KeyFile, cfg.Outbound.CAFile)
+	return func() [sha256.Size]byte {
+		paths := slices.Clone(named)
+		for _, t := range cfg.Tenants {
+			for _, pattern := range t.ToolFiles {
+				matches, _ := filepath.Glob(pattern) // Loading has refused a bad pattern.
+				paths = append(paths, matches...)
+			}
 		}
-	}
-	slices.Sort(paths)
-	digest := sha256.New()
-	for _, path := range slices.Compact(paths) {
-		// Size and time, since a large installation's files are not worth reading twice a second.
-		if info, err := os.Stat(path); err == nil {
-			_, _ = fmt.Fprintln(digest, path, info.Size(), info.ModTime().UnixNano())
+		slices.Sort(paths)
+		digest := sha256.New()
+		for _, path := range slices.Compact(paths) {
+			// Size and time, since a large installation's files are not worth reading twice a second.
+			_, _ = fmt.Fprintln(digest, path, stampOf(path))
 		}
+		return [sha256.Size]byte(digest.Sum(nil))
 	}
-	return [sha256.Size]byte(digest.Sum(nil))
 }
 
 // awaitSuccessor returns an app built from changed files, or nil once ctx ends.
@@ -44,6 +48,7 @@ func sources(cfg *config.Config) [sha256.Size]byte {
 func (a *App) awaitSuccessor(ctx context.Context) *App {
 	tick := time.NewTicker(watchEvery)
 	defer tick.Stop()
+	current := watch(a.Book.Config)
 	for tried, last := a.sources, a.sources; a.opts.Reload != nil; {
 		select {
 		case <-ctx.Done():
@@ -51,7 +56,7 @@ func (a *App) awaitSuccessor(ctx context.Context) *App {
 		case <-tick.C:
 		}
 		// Half a file can be valid and lack the strictest rule, so it must have stopped changing.
-		if now := sources(a.Book.Config); now != last {
+		if now := current(); now != last {
 			last = now
 		} else if now != tried {
 			tried = now
