@@ -2,8 +2,12 @@ package e2e
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -82,13 +86,16 @@ func teamsPostbox(t *testing.T) *postbox {
 	return b
 }
 
-func mailPostbox(t *testing.T) *postbox {
+// mailPostbox offers STARTTLS if it is given a certificate.
+func mailPostbox(t *testing.T, certificates ...tls.Certificate) *postbox {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	b := &postbox{letters: make(chan letter, 100), Notice: config.Notice{Name: "mail", Email: &config.Email{
 		Server: ln.Addr().String(), From: "Countersign <cs@acme.example>", To: []string{"ap@acme.example"}, Username: "cs", Password: new(secretFile(t, "hush")),
 	}}}
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &mailSession{box: b}, nil }))
-	server.AllowInsecureAuth = true
+	if server.AllowInsecureAuth = certificates == nil; certificates != nil {
+		server.TLSConfig = &tls.Config{Certificates: certificates}
+	}
 	go func() { _ = server.Serve(ln) }()
 	t.Cleanup(func() { _ = server.Close() })
 	return b
@@ -196,11 +203,27 @@ func (w *world) deliver() string {
 	)
 	logger := slog.New(slog.NewTextHandler(&log, nil))
 	for i := range errs {
-		replicas.Go(func() { errs[i] = must(notify.NewCourier(w.App.Book, new(http.Client), logger)).Drain(w.t.Context()) })
+		replicas.Go(func() {
+			errs[i] = must(notify.NewCourier(w.App.Book, new(http.Client), nil, logger)).Drain(w.t.Context())
+		})
 	}
 	replicas.Wait()
 	w.ok(errors.Join(errs[:]...))
 	return log.String()
+}
+
+func TestMailServerIsTrustedByTheConfiguredCA(t *testing.T) {
+	t.Parallel()
+	// Go dials the unspecified address as this machine, but it is not loopback, so TLS is required.
+	key, template := testKey(), &x509.Certificate{IPAddresses: []net.IP{net.IPv4zero}, NotAfter: time.Now().Add(time.Hour)}
+	der := must(x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key))
+	box := mailPostbox(t, tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key})
+	box.Email.Server = strings.Replace(box.Email.Server, "127.0.0.1", "0.0.0.0", 1)
+	w := newWorld(t, live, configured(func(c *config.Config) {
+		c.Outbound.CAFile = secretFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))).File
+		c.Tenants["acme"].Notices = []config.Notice{box.Notice}
+	}))
+	box.await(t, w.propose("clerk", order(1)).ProposalID)
 }
 
 func TestNoticesFollowAProposalOnEveryChannel(t *testing.T) {

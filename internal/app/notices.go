@@ -1,6 +1,9 @@
 package app
 
 import (
+	"cmp"
+	"crypto/tls"
+
 	"countersign/internal/notify"
 	"countersign/internal/passkey"
 	"countersign/internal/proposal"
@@ -22,7 +25,8 @@ func queueNotices(b *proposal.Book) {
 }
 
 func (a *App) wireNotices(out *Outside) error {
-	courier, err := notify.NewCourier(a.Book, out.HTTP, a.opts.Logger)
+	trust := cmp.Or(out.transport.TLSClientConfig, new(tls.Config))
+	courier, err := notify.NewCourier(a.Book, out.HTTP, trust.RootCAs, a.opts.Logger)
 	if err == nil {
 		a.work = append(a.work, courier.Run)
 	}

@@ -3,6 +3,7 @@ package notify
 import (
 	"context"
 	"crypto/sha256"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -42,11 +43,12 @@ type Courier struct {
 }
 
 // NewCourier reads the channels' secrets, and refuses any that could not work.
-func NewCourier(book *proposal.Book, client *http.Client, logger *slog.Logger) (*Courier, error) {
+// Mail servers are trusted by roots or, if that is nil, as the system trusts them.
+func NewCourier(book *proposal.Book, client *http.Client, roots *x509.CertPool, logger *slog.Logger) (*Courier, error) {
 	c := &Courier{book: book, logger: logger, senders: map[route]sender{}}
 	for id, t := range book.Config.Tenants {
 		for _, channel := range t.Notices {
-			send, err := newSender(channel, client, book.Now)
+			send, err := newSender(channel, client, roots, book.Now)
 			if c.senders[route{id, channel.Name}] = send; err != nil {
 				return nil, fmt.Errorf("tenants.%s.notices: %s: %w", id, channel.Name, err)
 			}
@@ -60,12 +62,12 @@ func NewCourier(book *proposal.Book, client *http.Client, logger *slog.Logger) (
 	return c, nil
 }
 
-func newSender(channel config.Notice, client *http.Client, now func() time.Time) (sender, error) {
+func newSender(channel config.Notice, client *http.Client, roots *x509.CertPool, now func() time.Time) (sender, error) {
 	switch {
 	case channel.Teams != nil:
 		return teamsSender(client, *channel.Teams)
 	case channel.Email != nil:
-		return emailSender(*channel.Email)
+		return emailSender(*channel.Email, roots)
 	default:
 		return webhookSender(client, *channel.Webhook, now)
 	}
@@ -73,7 +75,7 @@ func newSender(channel config.Notice, client *http.Client, now func() time.Time)
 
 // Check returns what [NewCourier] would refuse a channel for. It sends nothing.
 func Check(channel config.Notice) error {
-	_, err := newSender(channel, nil, nil)
+	_, err := newSender(channel, nil, nil, nil)
 	return err
 }
 

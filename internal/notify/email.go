@@ -3,6 +3,8 @@ package notify
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"strconv"
@@ -13,21 +15,24 @@ import (
 	"countersign/internal/config"
 )
 
-func emailSender(e config.Email) (sender, error) {
+func emailSender(e config.Email, roots *x509.CertPool) (sender, error) {
 	host, _, _ := net.SplitHostPort(e.Server) // Loading has checked it.
-	client, err := mailClient(e, !config.IsLoopback(host))
+	client, err := mailClient(e, !config.IsLoopback(host), roots)
 	return func(ctx context.Context, n *notice) error { return sendMail(ctx, client, e, n) }, err
 }
 
 // mailClient with secure set sends nothing but over TLS, to a server whose certificate holds.
-func mailClient(e config.Email, secure bool) (*mail.Client, error) {
+func mailClient(e config.Email, secure bool, roots *x509.CertPool) (*mail.Client, error) {
 	host, portText, _ := net.SplitHostPort(e.Server)
 	port, _ := strconv.Atoi(portText) // The library refuses 0.
 	policy, auth := mail.NoTLS, mail.SMTPAuthPlainNoEnc
 	if secure {
 		policy, auth = mail.TLSMandatory, mail.SMTPAuthAutoDiscover
 	}
-	options := []mail.Option{mail.WithPort(port), mail.WithTLSPolicy(policy), mail.WithTimeout(sendTimeout)}
+	options := []mail.Option{
+		mail.WithPort(port), mail.WithTimeout(sendTimeout),
+		mail.WithTLSPolicy(policy), mail.WithTLSConfig(&tls.Config{ServerName: host, RootCAs: roots, MinVersion: tls.VersionTLS12}),
+	}
 	if port == mail.DefaultPortSSL {
 		options = append(options, mail.WithSSL())
 	}

@@ -123,9 +123,10 @@ func TestSecureMailNeedsTLSAndATrustedCertificate(t *testing.T) {
 	roots := x509.NewCertPool()
 	roots.AddCert(lender.Certificate())
 	for _, c := range []struct {
-		offered, trusted bool
-		refusal          string
-	}{{false, true, "STARTTLS"}, {true, false, "certificate"}, {true, true, ""}} {
+		offered bool
+		roots   *x509.CertPool
+		refusal string
+	}{{false, roots, "STARTTLS"}, {true, nil, "certificate"}, {true, roots, ""}} {
 		var taken counter
 		server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &taken, nil }))
 		if c.offered {
@@ -136,11 +137,8 @@ func TestSecureMailNeedsTLSAndATrustedCertificate(t *testing.T) {
 		go func() { _ = server.Serve(ln) }()
 
 		e := config.Email{Server: ln.Addr().String(), From: "cs@acme.example", To: []string{"ap@acme.example"}}
-		client, err := mailClient(e, true)
+		client, err := mailClient(e, true, c.roots)
 		ok(t, err)
-		if c.trusted {
-			ok(t, client.SetTLSConfig(&tls.Config{RootCAs: roots, ServerName: "127.0.0.1"}))
-		}
 		err = sendMail(t.Context(), client, e, &notice{id: "msg_1"})
 		if sent := c.refusal == ""; sent != (err == nil) || sent != (taken.Load() == 1) || !sent && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%+v: got %v and %d messages", c, err, taken.Load())
