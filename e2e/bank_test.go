@@ -34,6 +34,8 @@ func TestBankChangeControl(t *testing.T) {
 	refused(t, sign("controller", nil), fault.BusinessRule, stored.Summary.PhoneOnFile)
 	refused(t, sign("controller", &proposal.CallBack{Number: "+1 202 555 0199", SpokeTo: "Their treasurer"}), fault.InvalidInput, "number on file")
 	w.ok(sign("controller", &proposal.CallBack{Number: stored.Summary.PhoneOnFile, SpokeTo: "Their treasurer"}))
+	same, other := w.propose("clerk", order(1)).ProposalID, w.propose("clerk", strings.Replace(order(1), "V-1001", "V-1002", 1)).ProposalID
+	refused(t, w.decide("manager", same, proposal.Approve), fault.Forbidden, "while that change is open")
 	w.pass(50 * time.Second)
 	contains(t, w.expect("clerk", p.ProposalID, proposal.Approved).Awaiting, "cooling off")
 	equal(t, "writes while cooling off", w.writes("acme"), 0)
@@ -41,8 +43,9 @@ func TestBankChangeControl(t *testing.T) {
 	w.expect("clerk", p.ProposalID, proposal.Committed)
 
 	// Those who had a hand in it cannot approve that vendor's documents for a time.
-	same, other := w.propose("clerk", order(1)).ProposalID, w.propose("clerk", strings.Replace(order(1), "V-1001", "V-1002", 1)).ProposalID
-	refused(t, w.decide("manager", same, proposal.Approve), fault.Forbidden, "bank account", p.ProposalID)
+	until := must(w.App.Book.Get(t.Context(), "acme", p.ProposalID)).Progress.EndedAt.Add(10 * time.Minute).UTC().Format("until 2 Jan 2006 15:04:05 UTC")
+	refused(t, w.decide("manager", same, proposal.Approve), fault.Forbidden, "bank account", p.ProposalID, until)
+	contains(t, w.pageFor("controller", w.App.Book.Config.ApprovalURL("acme", same)).body, until)
 	w.approve("manager", other)
 	w.pass(11 * time.Minute)
 	w.approve("manager", same)

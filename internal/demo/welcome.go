@@ -31,5 +31,8 @@ Or use Cleo Clerk's token, which lasts a day:
 
   This binary
     countersign call get_sales_order_status --url %[4]s order_number=SO-1001
+
+A bank change needs both approvers, and then bars them from that vendor's documents for 10 minutes.
+Try it on V-1002, so that orders to V-1001 can still be signed.
 `, cmp.Or(d.Waiting, d.Info.ConsoleURL+"/acme/inbox"), d.Info.ConsoleURL, d.opts.Folder.Path(infoFile), d.Info.MCPURL, AgentClient, d.Info.Tenants["acme"].Tokens["clerk"])
 }

@@ -21,6 +21,7 @@ type setting struct {
 	delegations []Delegation
 	// bankChanges are those that still keep their people from approving the vendor's documents.
 	bankChanges []*Proposal
+	separation  time.Duration
 }
 
 func (b *Book) readSetting(tx *store.Tx) (s *setting, err error) {
@@ -30,6 +31,7 @@ func (b *Book) readSetting(tx *store.Tx) (s *setting, err error) {
 		return nil, err
 	}
 	control := b.Config.Tenants[tx.Tenant()].BankChange
+	s.separation = control.Separation
 	longest := control.SignWithin + *control.CoolingOff + control.SendWithin + control.Separation
 	rows, err := tx.Proposals(store.ProposalFilter{Tool: config.BankChangeTool, States: live, Since: b.Now().Add(-longest), Limit: 10_000})
 	for i := 0; err == nil && i < len(rows); i++ {
@@ -56,7 +58,11 @@ func (p *Proposal) separated(who identity.Principal) error {
 	for _, change := range p.setting.bankChanges {
 		for _, vendor := range p.Summary.Vendors {
 			if change.Company == p.Company && strings.EqualFold(change.row.Vendors, vendor) && change.involves(who.Key()) {
-				return fault.New(fault.Forbidden, "%s had a hand in a recent change of vendor %s's bank account (proposal %s), so someone else must approve that vendor's documents.", who.Label(), vendor, change.ID)
+				until := "while that change is open, nor for some time after it is made"
+				if !change.State.Open() {
+					until = "until " + change.Progress.EndedAt.Add(p.setting.separation).UTC().Format("2 Jan 2006 15:04:05 MST")
+				}
+				return fault.New(fault.Forbidden, "%s had a hand in a change of vendor %s's bank account (proposal %s), and so cannot approve that vendor's documents %s. Someone who had no hand in it can.", who.Label(), vendor, change.ID, until)
 			}
 		}
 	}
