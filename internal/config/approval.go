@@ -111,7 +111,7 @@ func (c *checker) approval(key string, t *Tenant) {
 		r, key := &t.ApprovalRules[i], fmt.Sprintf("%s[%d]", rulesKey, i)
 		c.rule(key, t, r)
 		for _, earlier := range t.ApprovalRules[:i] {
-			c.require(!earlier.shadows(r), key, "can never apply, because the rule %q comes first and covers all that it does", earlier.Name)
+			c.Require(!earlier.shadows(r), key, "can never apply, because the rule %q comes first and covers all that it does", earlier.Name)
 		}
 		if r.Waiver == "" && (written || len(t.WriteTools) > 0) {
 			c.satisfiable(key, t, *r, written)
@@ -130,15 +130,15 @@ func (c *checker) approval(key string, t *Tenant) {
 }
 
 func (c *checker) rule(key string, t *Tenant, r *ApprovalRule) {
-	c.require(r.Name != "", key+".name", "is required")
+	c.Require(r.Name != "", key+".name", "is required")
 	lowerAll(r.Tools)
 	lower(&r.Waiver)
 	c.knownCompanies(key+".companies", t, r.Companies)
-	c.require(!slices.Contains(r.Tools, BankChangeTool), key+".tools", "cannot name %s, which bank_change governs", BankChangeTool)
-	c.require(r.UpTo == nil || r.UpTo.Sign() > 0, key+".up_to", "must be above 0")
-	c.require((r.Waiver == "") != (len(r.Approvers) == 0), key, "needs either approvers or a waiver")
-	c.require(r.Waiver == "" || r.Waiver == NoApproval || r.Waiver == RequesterConfirms, key+".waiver", "must be %s or %s", NoApproval, RequesterConfirms)
-	c.require(r.Waiver == "" || r.UpTo != nil && len(r.Tools) > 0, key+".waiver", "needs up_to and tools: only named draft tools, under an amount, can go without a second person")
+	c.Require(!slices.Contains(r.Tools, BankChangeTool), key+".tools", "cannot name %s, which bank_change governs", BankChangeTool)
+	c.Require(r.UpTo == nil || r.UpTo.Sign() > 0, key+".up_to", "must be above 0")
+	c.Require((r.Waiver == "") != (len(r.Approvers) == 0), key, "needs either approvers or a waiver")
+	c.Require(r.Waiver == "" || r.Waiver == NoApproval || r.Waiver == RequesterConfirms, key+".waiver", "must be %s or %s", NoApproval, RequesterConfirms)
+	c.Require(r.Waiver == "" || r.UpTo != nil && len(r.Tools) > 0, key+".waiver", "needs up_to and tools: only named draft tools, under an amount, can go without a second person")
 	c.terms(key, &r.Terms, 15*time.Minute, 0)
 	if r.Waiver == RequesterConfirms {
 		r.Approvers = []Approvers{{Count: 1, Roles: []Role{Requester}}}
@@ -149,11 +149,11 @@ func (c *checker) terms(key string, t *Terms, signWithin, coolingOff time.Durati
 	positive(c, key+".sign_within", &t.SignWithin, signWithin)
 	positive(c, key+".send_within", &t.SendWithin, 8*time.Hour)
 	t.CoolingOff = cmp.Or(t.CoolingOff, &coolingOff)
-	c.require(*t.CoolingOff >= 0, key+".cooling_off", "cannot be negative")
+	c.Require(*t.CoolingOff >= 0, key+".cooling_off", "cannot be negative")
 	for i := range t.Approvers {
 		a := &t.Approvers[i]
 		lowerAll(a.Roles)
-		c.require(a.Count >= 1 && a.Count <= maxApprovers && len(a.Roles) > 0, fmt.Sprintf("%s.approvers[%d]", key, i), "needs roles, and a count from 1 to %d", maxApprovers)
+		c.Require(a.Count >= 1 && a.Count <= maxApprovers && len(a.Roles) > 0, fmt.Sprintf("%s.approvers[%d]", key, i), "needs roles, and a count from 1 to %d", maxApprovers)
 	}
 }
 
@@ -173,12 +173,12 @@ func (c *checker) satisfiable(key string, t *Tenant, r ApprovalRule, written boo
 	for _, group := range r.Approvers {
 		for _, role := range group.Roles {
 			granted := slices.ContainsFunc(t.Grants, func(g Grant) bool { return g.Role == role })
-			c.require(granted || !written, key, "asks for the role %q, which no grant gives", role)
+			c.Require(granted || !written, key, "asks for the role %q, which no grant gives", role)
 		}
 	}
 	for _, company := range slices.Sorted(maps.Keys(t.Companies)) {
 		if includes(r.Companies, []CompanyID{company}) {
-			c.require(t.CanSeat(r.Approvers, company, cmp.Or(r.UpTo.value(), new(money.Decimal))), key,
+			c.Require(t.CanSeat(r.Approvers, company, cmp.Or(r.UpTo.value(), new(money.Decimal))), key,
 				"cannot be satisfied in %s: too few people are granted its roles there with a signing limit that reaches up_to", company)
 		}
 	}

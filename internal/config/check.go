@@ -30,19 +30,24 @@ func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
 }
 
+// IsSecure reports whether what is sent to u is encrypted, or stays on this machine.
+func IsSecure(u *url.URL) bool {
+	return u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && IsLoopback(u.Hostname()))
+}
+
 func (c *checker) config(cfg *Config) {
-	c.require(cfg.Environment != "", "environment", "is required: a name such as UAT or Production")
+	c.Require(cfg.Environment != "", "environment", "is required: a name such as UAT or Production")
 	cfg.PublicURL = strings.ToLower(strings.TrimRight(cfg.PublicURL, "/"))
 	if u := c.url("public_url", cfg.PublicURL); u != nil {
 		_, notAddress := netip.ParseAddr(u.Hostname())
-		c.require(u.Path == "", "public_url", "must have no path")
-		c.require(notAddress != nil, "public_url", "must use a host name, because passkeys refuse an IP address")
+		c.Require(u.Path == "", "public_url", "must have no path")
+		c.Require(notAddress != nil, "public_url", "must use a host name, because passkeys refuse an IP address")
 		cfg.PublicURL = strings.TrimSuffix(cfg.PublicURL, map[string]string{"https": ":443", "http": ":80"}[u.Scheme]) // As browsers write an origin.
 	}
 	c.listening(cfg)
 	c.outbound(&cfg.Outbound)
 	if !cfg.UsesPostgreSQL() {
-		c.require(!strings.Contains(cfg.Database, "://"), "database", "must be the path of a SQLite file, or start with postgres://")
+		c.Require(!strings.Contains(cfg.Database, "://"), "database", "must be the path of a SQLite file, or start with postgres://")
 		c.resolve(&cfg.Database, "countersign.db")
 	}
 	c.resolve(&cfg.KeyFile, "countersign.key")
@@ -50,7 +55,7 @@ func (c *checker) config(cfg *Config) {
 	positive(c, "limits.max_quantity", &cfg.Limits.MaxQuantity, 10_000)
 	positive(c, "limits.calls_per_second", &cfg.Limits.CallsPerSecond, 200)
 	positive(c, "limits.open_proposals", &cfg.Limits.OpenProposals, 100)
-	c.require(len(cfg.Tenants) > 0, "tenants", "must name at least one tenant")
+	c.Require(len(cfg.Tenants) > 0, "tenants", "must name at least one tenant")
 	speaksFor := map[[2]string]TenantID{}
 	for _, id := range slices.Sorted(maps.Keys(cfg.Tenants)) {
 		t, key := cmp.Or(cfg.Tenants[id], new(Tenant)), "tenants."+string(id)
@@ -58,7 +63,7 @@ func (c *checker) config(cfg *Config) {
 		c.tenant(key, t)
 		for _, issuer := range t.Identity.Issuers {
 			pair := [2]string{issuer, t.Identity.TenantID}
-			c.require(cmp.Or(speaksFor[pair], id) == id, key+".identity", "has the same issuer and tenant_id as tenant %s, so a token could not tell them apart", speaksFor[pair])
+			c.Require(cmp.Or(speaksFor[pair], id) == id, key+".identity", "has the same issuer and tenant_id as tenant %s, so a token could not tell them apart", speaksFor[pair])
 			speaksFor[pair] = id
 		}
 	}
@@ -67,7 +72,7 @@ func (c *checker) config(cfg *Config) {
 
 func positive[T ~int | ~int64](c *checker, key string, value *T, fallback T) {
 	*value = cmp.Or(*value, fallback)
-	c.require(*value > 0, key, "must be above 0")
+	c.Require(*value > 0, key, "must be above 0")
 }
 
 func (c *checker) oauth(cfg *Config) {
@@ -78,7 +83,7 @@ func (c *checker) oauth(cfg *Config) {
 			o.AuthorizationServers = t.Identity.Issuers[:1]
 		}
 	}
-	c.require(len(cfg.Tenants) < 2 || len(o.AuthorizationServers) > 0, "oauth.authorization_servers", "is required with several tenants: it is public, so choose what it reveals")
+	c.Require(len(cfg.Tenants) < 2 || len(o.AuthorizationServers) > 0, "oauth.authorization_servers", "is required with several tenants: it is public, so choose what it reveals")
 	for i, server := range o.AuthorizationServers {
 		c.url(fmt.Sprintf("oauth.authorization_servers[%d]", i), server)
 	}
@@ -90,28 +95,27 @@ func (c *checker) oauth(cfg *Config) {
 // url returns an address that is safe to send credentials to, or else nil.
 func (c *checker) url(key, text string) *url.URL {
 	u, err := url.Parse(text)
-	ok := err == nil && u.Host != "" && u.User == nil && u.RawQuery == "" && u.Fragment == "" &&
-		(u.Scheme == "https" || u.Scheme == "http" && IsLoopback(u.Hostname()))
-	if c.require(ok, key, "must be an https URL with no query (http is for loopback only)"); !ok {
+	ok := err == nil && IsSecure(u) && u.User == nil && u.RawQuery == "" && u.Fragment == ""
+	if c.Require(ok, key, "must be an https URL with no query (http is for loopback only)"); !ok {
 		return nil
 	}
 	return u
 }
 
 func (c *checker) tenant(key string, t *Tenant) {
-	c.require(tenantName.MatchString(string(t.ID)), key, "must be named with lower-case letters, digits and hyphens")
+	c.Require(tenantName.MatchString(string(t.ID)), key, "must be named with lower-case letters, digits and hyphens")
 	t.Name = cmp.Or(t.Name, string(t.ID))
 	c.identity(key+".identity", &t.Identity)
 	c.erp(key+".erp", &t.ERP, t.Identity.Provider)
 	c.companies(key, t)
-	c.require(len(t.Grants) > 0, key+".grants", "is required: without a grant nobody can do anything")
+	c.Require(len(t.Grants) > 0, key+".grants", "is required: without a grant nobody can do anything")
 	for i := range t.Grants {
 		c.grant(fmt.Sprintf("%s.grants[%d]", key, i), t, &t.Grants[i])
 	}
-	c.require(len(t.Agents) > 0, key+".agents", "is required: only registered agents may call tools")
+	c.Require(len(t.Agents) > 0, key+".agents", "is required: only registered agents may call tools")
 	for i := range t.Agents {
 		a := &t.Agents[i]
-		c.require(a.ClientID != "" && a.Host != "", fmt.Sprintf("%s.agents[%d]", key, i), "needs a client_id and a host")
+		c.Require(a.ClientID != "" && a.Host != "", fmt.Sprintf("%s.agents[%d]", key, i), "needs a client_id and a host")
 		if t.Identity.Provider == Entra {
 			lower(&a.ClientID)
 		}
@@ -120,7 +124,7 @@ func (c *checker) tenant(key string, t *Tenant) {
 		c.secret(key+".events.secret", &t.Events.Secret)
 	}
 	for tool, property := range t.MarkerFields {
-		c.require(propertyName.MatchString(property), key+".marker_fields."+tool, "must be a property's name")
+		c.Require(propertyName.MatchString(property), key+".marker_fields."+tool, "must be a property's name")
 	}
 	for _, id := range slices.Collect(maps.Keys(t.PersonnelNumbers)) {
 		if t.Identity.Provider == Entra {
@@ -128,17 +132,17 @@ func (c *checker) tenant(key string, t *Tenant) {
 		}
 	}
 	lowerAll(t.WriteTools)
-	c.require(len(t.WriteTools) == 0 || t.Identity.Console != nil, key+".identity.console", "is required with write_tools: approvers sign in through it")
+	c.Require(len(t.WriteTools) == 0 || t.Identity.Console != nil, key+".identity.console", "is required with write_tools: approvers sign in through it")
 	c.outside(key, t)
 	c.approval(key, t)
 }
 
 func (c *checker) identity(key string, id *Identity) {
 	lower(&id.Provider)
-	c.require(id.Provider == Entra || id.Provider == OIDC, key+".provider", "must be entra or oidc")
-	c.require(id.TenantID != "", key+".tenant_id", "is required: the value of the token's tid or tenant_id claim")
-	c.require(len(id.Issuers) > 0, key+".issuers", "must name at least one issuer")
-	c.require(len(id.Audiences) > 0 && !slices.Contains(id.Audiences, ""), key+".audiences", "must name at least one audience")
+	c.Require(id.Provider == Entra || id.Provider == OIDC, key+".provider", "must be entra or oidc")
+	c.Require(id.TenantID != "", key+".tenant_id", "is required: the value of the token's tid or tenant_id claim")
+	c.Require(len(id.Issuers) > 0, key+".issuers", "must name at least one issuer")
+	c.Require(len(id.Audiences) > 0 && !slices.Contains(id.Audiences, ""), key+".audiences", "must name at least one audience")
 	if id.Provider == Entra {
 		lower(&id.TenantID)
 		lowerAll(id.Issuers)
@@ -146,7 +150,7 @@ func (c *checker) identity(key string, id *Identity) {
 	for i, issuer := range id.Issuers {
 		key := fmt.Sprintf("%s.issuers[%d]", key, i)
 		c.url(key, issuer)
-		c.require(id.Provider != Entra || strings.Contains(issuer+"/", "/"+id.TenantID+"/"), key, "must contain the tenant_id, as every Entra issuer does")
+		c.Require(id.Provider != Entra || strings.Contains(issuer+"/", "/"+id.TenantID+"/"), key, "must contain the tenant_id, as every Entra issuer does")
 	}
 	c.client(key+".console", id.Console)
 }
@@ -155,9 +159,9 @@ func (c *checker) client(key string, client *Client) {
 	if client == nil {
 		return
 	}
-	c.require(client.ID != "", key+".client_id", "is required")
+	c.Require(client.ID != "", key+".client_id", "is required")
 	hasSecret := client.Secret != Secret{}
-	c.require(count(hasSecret, client.CertificateFile != "", client.FederatedTokenFile != "") == 1, key,
+	c.Require(count(hasSecret, client.CertificateFile != "", client.FederatedTokenFile != "") == 1, key,
 		"needs exactly one of client_secret, certificate_file and federated_token_file")
 	if hasSecret {
 		c.secret(key+".client_secret", &client.Secret)
@@ -167,64 +171,64 @@ func (c *checker) client(key string, client *Client) {
 }
 
 func (c *checker) secret(key string, s *Secret) {
-	c.require((s.Env == "") != (s.File == ""), key, "must be {env: NAME} or {file: PATH}")
+	c.Require((s.Env == "") != (s.File == ""), key, "must be {env: NAME} or {file: PATH}")
 	c.resolve(&s.File, "")
 }
 
 func (c *checker) erp(key string, erp *ERP, provider Provider) {
 	erp.URL = strings.TrimRight(erp.URL, "/")
 	c.url(key+".url", erp.URL)
-	c.require(!strings.HasSuffix(erp.URL, "/data"), key+".url", "must be the environment's root, without /data")
+	c.Require(!strings.HasSuffix(erp.URL, "/data"), key+".url", "must be the environment's root, without /data")
 	c.url(key+".token_url", erp.TokenURL)
 	erp.Identity = cmp.Or(erp.Identity, AsCaller)
 	lower(&erp.Identity)
 	lowerAll(erp.ServiceTools)
 	positive(c, key+".timeout", &erp.Timeout, 30*time.Second)
 	positive(c, key+".max_concurrent", &erp.MaxConcurrent, 32)
-	c.require(erp.ApproverScope == "" || provider == Entra && erp.OnBehalfOf != nil, key+".approver_scope", "needs Entra and erp.on_behalf_of")
+	c.Require(erp.ApproverScope == "" || provider == Entra && erp.OnBehalfOf != nil, key+".approver_scope", "needs Entra and erp.on_behalf_of")
 	for operation, path := range erp.Services {
-		c.require(servicePath.MatchString(path), key+".services."+operation, "must be GROUP/SERVICE/OPERATION")
+		c.Require(servicePath.MatchString(path), key+".services."+operation, "must be GROUP/SERVICE/OPERATION")
 	}
-	c.require(erp.Identity == AsCaller || erp.Identity == AsService, key+".identity", "must be caller or service")
-	c.require(erp.Identity != AsCaller || provider != OIDC, key+".identity", "must be set to service: only Entra's tokens can be exchanged for the ERP's")
-	c.require(erp.Identity != AsCaller || provider != Entra || erp.OnBehalfOf != nil, key+".on_behalf_of", "is required to call the ERP as the user")
-	c.require(erp.Service != nil || erp.Identity != AsService && len(erp.ServiceTools) == 0, key+".service", "is required to call the ERP as a service")
+	c.Require(erp.Identity == AsCaller || erp.Identity == AsService, key+".identity", "must be caller or service")
+	c.Require(erp.Identity != AsCaller || provider != OIDC, key+".identity", "must be set to service: only Entra's tokens can be exchanged for the ERP's")
+	c.Require(erp.Identity != AsCaller || provider != Entra || erp.OnBehalfOf != nil, key+".on_behalf_of", "is required to call the ERP as the user")
+	c.Require(erp.Service != nil || erp.Identity != AsService && len(erp.ServiceTools) == 0, key+".service", "is required to call the ERP as a service")
 	c.client(key+".on_behalf_of", erp.OnBehalfOf)
 	c.client(key+".service", erp.Service)
 }
 
 func (c *checker) companies(key string, t *Tenant) {
-	c.require(len(t.Companies) > 0, key+".companies", "must name at least one company")
+	c.Require(len(t.Companies) > 0, key+".companies", "must name at least one company")
 	written := t.Companies
 	t.Companies = map[CompanyID]*Company{}
 	for _, id := range slices.Sorted(maps.Keys(written)) {
 		company, key := cmp.Or(written[id], new(Company)), key+".companies."+string(id)
 		lower(&id)
-		c.require(companyName.MatchString(string(id)) && t.Companies[id] == nil, key, "must be a legal entity's id, given once")
+		c.Require(companyName.MatchString(string(id)) && t.Companies[id] == nil, key, "must be a legal entity's id, given once")
 		currency, err := money.ParseCurrency(string(company.Currency))
-		c.require(err == nil, key+".currency", "%v", err)
+		c.Require(err == nil, key+".currency", "%v", err)
 		t.Companies[id], company.ID, company.Currency = company, id, currency
 		if len(written) == 1 {
 			t.DefaultCompany = cmp.Or(t.DefaultCompany, id)
 		}
 	}
 	lower(&t.DefaultCompany)
-	c.require(len(written) == 0 || t.Companies[t.DefaultCompany] != nil, key+".default_company", "must be one of the tenant's companies")
+	c.Require(len(written) == 0 || t.Companies[t.DefaultCompany] != nil, key+".default_company", "must be one of the tenant's companies")
 }
 
 func (c *checker) knownCompanies(key string, t *Tenant, ids []CompanyID) {
 	lowerAll(ids)
 	for _, id := range ids {
-		c.require(t.Companies[id] != nil, key, "names %q, which is not one of the tenant's companies", id)
+		c.Require(t.Companies[id] != nil, key, "names %q, which is not one of the tenant's companies", id)
 	}
 }
 
 func (c *checker) grant(key string, t *Tenant, g *Grant) {
 	lower(&g.Role)
-	c.require(g.Role != "" && g.Role != Requester, key+".role", "is required, and cannot be %s", Requester)
-	c.require(g.SigningLimit == nil || g.SigningLimit.Sign() > 0, key+".signing_limit", "must be above 0")
-	c.require(len(g.AppRoles)+len(g.Groups)+len(g.ObjectIDs) > 0, key, "needs app_roles, groups or object_ids")
-	c.require(len(g.Companies) > 0, key+".companies", "must name at least one company")
+	c.Require(g.Role != "" && g.Role != Requester, key+".role", "is required, and cannot be %s", Requester)
+	c.Require(g.SigningLimit == nil || g.SigningLimit.Sign() > 0, key+".signing_limit", "must be above 0")
+	c.Require(len(g.AppRoles)+len(g.Groups)+len(g.ObjectIDs) > 0, key, "needs app_roles, groups or object_ids")
+	c.Require(len(g.Companies) > 0, key+".companies", "must name at least one company")
 	c.knownCompanies(key+".companies", t, g.Companies)
 	if t.Identity.Provider == Entra {
 		lowerAll(g.ObjectIDs)

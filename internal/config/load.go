@@ -123,10 +123,6 @@ type checker struct {
 	dir string
 }
 
-func (c *checker) require(ok bool, key, format string, args ...any) {
-	c.Require(ok, key, format, args...)
-}
-
 // line returns the line of key, or of its nearest parent that is in the file.
 func (s *Source) line(key string) int {
 	node, line := s.root.Content[0], 1

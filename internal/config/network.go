@@ -41,15 +41,15 @@ func ReadKeyPair(certificateFile, keyFile string) (*tls.Certificate, error) {
 func (c *checker) listening(cfg *Config) {
 	cfg.Listen = cmp.Or(cfg.Listen, "127.0.0.1:8080")
 	host, _, err := net.SplitHostPort(cfg.Listen)
-	c.require(err == nil, "listen", "must be HOST:PORT")
+	c.Require(err == nil, "listen", "must be HOST:PORT")
 	if cfg.TLS == nil {
-		c.require(err != nil || IsLoopback(host) || cfg.AllowPlainHTTP, "listen",
+		c.Require(err != nil || IsLoopback(host) || cfg.AllowPlainHTTP, "listen",
 			"is not loopback, so tokens would cross the network in the clear: set tls, or allow_plain_http if a proxy in front has TLS")
 		return
 	}
-	c.require(cfg.TLS.CertificateFile != "" && cfg.TLS.KeyFile != "", "tls", "needs certificate_file and key_file")
-	c.require(!cfg.AllowPlainHTTP, "allow_plain_http", "cannot be set with tls: the server speaks one or the other")
-	c.require(!strings.HasPrefix(cfg.PublicURL, "http:"), "public_url", "must be https when tls is set")
+	c.Require(cfg.TLS.CertificateFile != "" && cfg.TLS.KeyFile != "", "tls", "needs certificate_file and key_file")
+	c.Require(!cfg.AllowPlainHTTP, "allow_plain_http", "cannot be set with tls: the server speaks one or the other")
+	c.Require(!strings.HasPrefix(cfg.PublicURL, "http:"), "public_url", "must be https when tls is set")
 	c.resolve(&cfg.TLS.CertificateFile, "")
 	c.resolve(&cfg.TLS.KeyFile, "")
 }
@@ -58,7 +58,7 @@ func (c *checker) outbound(o *Outbound) {
 	c.resolve(&o.CAFile, "")
 	if o.Proxy != "" {
 		u, err := url.Parse(o.Proxy)
-		c.require(err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil, "outbound.proxy",
+		c.Require(err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil, "outbound.proxy",
 			"must be http://HOST:PORT or https://HOST:PORT; a proxy that needs a password goes in the variable HTTPS_PROXY")
 	}
 }

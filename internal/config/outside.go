@@ -61,7 +61,7 @@ func (c *checker) gateway(key string, g *Gateway) {
 		g.SecretHeaders[name] = secret
 	}
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(g.Headers)), maps.Keys(g.SecretHeaders)) {
-		c.require(headerName.MatchString(name) && textproto.CanonicalMIMEHeaderKey(name) != "Authorization", key, "cannot set the header %q", name)
+		c.Require(headerName.MatchString(name) && textproto.CanonicalMIMEHeaderKey(name) != "Authorization", key, "cannot set the header %q", name)
 	}
 }
 
@@ -102,9 +102,9 @@ func (c *checker) notices(key string, t *Tenant) {
 	for i := range t.Notices {
 		n, key := &t.Notices[i], fmt.Sprintf("%s[%d]", key, i)
 		repeated := slices.ContainsFunc(t.Notices[:i], func(other Notice) bool { return other.Name == n.Name })
-		c.require(tenantName.MatchString(n.Name) && !repeated, key+".name", "must be its own, in lower-case letters, digits and hyphens")
+		c.Require(tenantName.MatchString(n.Name) && !repeated, key+".name", "must be its own, in lower-case letters, digits and hyphens")
 		c.knownCompanies(key+".companies", t, n.Companies)
-		c.require(count(n.Teams != nil, n.Email != nil, n.Webhook != nil) == 1, key, "needs exactly one of teams, email and webhook")
+		c.Require(count(n.Teams != nil, n.Email != nil, n.Webhook != nil) == 1, key, "needs exactly one of teams, email and webhook")
 		if n.Teams != nil {
 			c.secret(key+".teams.url", &n.Teams.URL)
 		}
@@ -122,13 +122,13 @@ func (c *checker) email(key string, e *Email) {
 		return
 	}
 	_, _, err := net.SplitHostPort(e.Server)
-	c.require(err == nil, key+".server", "must be HOST:PORT")
-	c.require(len(e.To) > 0, key+".to", "must name at least one address")
+	c.Require(err == nil, key+".server", "must be HOST:PORT")
+	c.Require(len(e.To) > 0, key+".to", "must name at least one address")
 	for _, address := range append([]string{e.From}, e.To...) {
 		_, err := mail.ParseAddress(address)
-		c.require(err == nil, key, "has %q, which is no e-mail address", address)
+		c.Require(err == nil, key, "has %q, which is no e-mail address", address)
 	}
-	if c.require((e.Username == "") == (e.Password == nil), key, "needs both username and password, or neither"); e.Password != nil {
+	if c.Require((e.Username == "") == (e.Password == nil), key, "needs both username and password, or neither"); e.Password != nil {
 		c.secret(key+".password", e.Password)
 	}
 }
@@ -155,7 +155,7 @@ func (c *checker) outside(key string, t *Tenant) {
 	for name, api := range t.APIs {
 		api = cmp.Or(api, new(Gateway))
 		c.gateway(key+".apis."+name, api)
-		c.require(api.Audience != "" && !t.ERP.takes(api.Audience), key+".apis."+name+".audience", "is required, and must be the API's own: the ERP's own tokens are never sent elsewhere")
+		c.Require(api.Audience != "" && !t.ERP.takes(api.Audience), key+".apis."+name+".audience", "is required, and must be the API's own: the ERP's own tokens are never sent elsewhere")
 	}
 	for i := range t.ToolFiles {
 		c.resolve(&t.ToolFiles[i], "")
@@ -163,7 +163,7 @@ func (c *checker) outside(key string, t *Tenant) {
 	c.notices(key+".notices", t)
 	if p := t.Checkpoints; p != nil {
 		positive(c, key+".checkpoints.every", &p.Every, time.Hour)
-		c.require(p.Folder != "" || p.Webhook != nil, key+".checkpoints", "needs a folder or a webhook")
+		c.Require(p.Folder != "" || p.Webhook != nil, key+".checkpoints", "needs a folder or a webhook")
 		c.resolve(&p.Folder, "")
 		c.webhook(key+".checkpoints.webhook", p.Webhook)
 	}

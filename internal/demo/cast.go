@@ -109,11 +109,11 @@ func (o Organisation) directory(cfg *config.Config, secret string, scopes []stri
 func (o Organisation) erpUsers() []fno.User {
 	everything := []string{"*"}
 	users := []fno.User{{
-		ID: "service", Name: "Countersign service", ClientID: ServiceClient, Companies: o.CompaniesOf(Workload),
+		ID: "service", ClientID: ServiceClient, Companies: o.CompaniesOf(Workload),
 		Read: everything, Write: everything, Services: everything, Manager: business.Manager,
 	}}
 	for _, p := range personas {
-		u := fno.User{ID: p.Role, Name: p.Name, ObjectID: o.ObjectID(p.Role), PersonnelNumber: p.PersonnelNumber, Companies: o.CompaniesOf(p.Role), Read: everything}
+		u := fno.User{ID: p.Role, ObjectID: o.ObjectID(p.Role), PersonnelNumber: p.PersonnelNumber, Companies: o.CompaniesOf(p.Role), Read: everything}
 		if p.Proposes {
 			u.Write, u.Services, u.Manager = everything, everything, business.Manager
 		}

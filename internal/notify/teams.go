@@ -17,8 +17,7 @@ func teamsSender(client *http.Client, teams config.Teams) (sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !config.IsLoopback(u.Hostname())) {
+	if u, err := url.Parse(address); err != nil || !config.IsSecure(u) {
 		return nil, errors.New("the secret must hold the workflow's https URL (http is for loopback only)")
 	}
 	return func(ctx context.Context, n *notice) error {

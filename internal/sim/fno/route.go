@@ -10,8 +10,7 @@ import (
 type resource int
 
 const (
-	noResource resource = iota
-	serviceResource
+	serviceResource resource = iota + 1
 	metadataResource
 	batchResource
 	collectionResource

@@ -50,7 +50,7 @@ func (s *Server) runRoutine(op *operation) response {
 	in, err := r.parse(op.body, op.set == nil)
 	if err == nil {
 		err = s.store.transact(func(tx *transaction) (err error) {
-			c := &call{tx, in, strings.ToLower(in["Company"]), op.user, s.settings.Load(), s.opts.Now()}
+			c := s.newCall(tx, op, in)
 			var bound *record
 			if op.set == nil && !op.user.mayReach(c.company) {
 				return thrown("User " + op.user.ID + " has no access to company " + c.company + ".")

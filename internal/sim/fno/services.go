@@ -65,6 +65,10 @@ type call struct {
 	now      time.Time
 }
 
+func (s *Server) newCall(tx *transaction, op *operation, in values) *call {
+	return &call{tx, in, strings.ToLower(in["Company"]), op.user, s.settings.Load(), s.opts.Now()}
+}
+
 // resolveService routes what follows /api/services/, which ends in a slash unless it is empty.
 func (op *operation) resolveService(path string) bool {
 	var below []string
@@ -113,8 +117,7 @@ func (s *Server) invoke(op *operation) response {
 	in, err := parseRequest(op.body, "ReceiptKey Company "+op.service.members)
 	if err == nil {
 		err = s.store.transact(func(tx *transaction) (err error) {
-			c := &call{tx, in, strings.ToLower(in["Company"]), op.user, s.settings.Load(), s.opts.Now()}
-			receipt, err = c.once(op)
+			receipt, err = s.newCall(tx, op, in).once(op)
 			return err
 		})
 	}

@@ -35,10 +35,7 @@ func (c *call) book(journal *record, lines []*record) {
 			vouchers[key] = c.openVoucher(line.get("Voucher"), line.get("TransDate"), journal.get("PostingLayer"))
 		}
 		w := c.asWrite(line)
-		amount := new(big.Rat).Sub(rat(line.get("DebitAmount")), rat(line.get("CreditAmount")))
-		if rate := rat(line.get("ExchRate")); rate.Sign() != 0 {
-			amount.Mul(amount, rate.Quo(rate, big.NewRat(100, 1)))
-		}
+		amount, _ := netDebit(line)
 		for _, side := range []string{"", "Offset"} {
 			if account := w.mainAccount(side); account != nil {
 				c.enter(vouchers[key], values{
@@ -49,6 +46,16 @@ func (c *call) book(journal *record, lines []*record) {
 			amount.Neg(amount)
 		}
 	}
+}
+
+// netDebit returns a line's amount, which is converted to the accounting currency if the line has a rate.
+func netDebit(line *record) (amount *big.Rat, converted bool) {
+	amount = new(big.Rat).Sub(rat(line.get("DebitAmount")), rat(line.get("CreditAmount")))
+	rate := rat(line.get("ExchRate"))
+	if rate.Sign() == 0 {
+		return amount, false
+	}
+	return amount.Mul(amount, rate.Quo(rate, big.NewRat(100, 1))), true
 }
 
 // mainAccount returns the account of one side of a valid line, or nil if that side is not in the ledger.

@@ -75,10 +75,9 @@ func (c *call) balanced(lines []*record) error {
 			continue
 		}
 		p := part{line.get("Voucher"), line.get("TransDate"), line.get("CurrencyCode")}
-		amount := new(big.Rat).Sub(rat(line.get("DebitAmount")), rat(line.get("CreditAmount")))
-		if rate := rat(line.get("ExchRate")); rate.Sign() != 0 {
+		amount, converted := netDebit(line)
+		if converted {
 			p.currency = w.ledger("AccountingCurrency")
-			amount.Mul(amount, rate.Quo(rate, big.NewRat(100, 1)))
 		}
 		if differences[p] == nil {
 			differences[p], order = new(big.Rat), append(order, p)

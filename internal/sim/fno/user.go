@@ -17,7 +17,7 @@ type Identity struct {
 
 // User is an F&O user and what its roles allow. In each list, "*" means all.
 type User struct {
-	ID, Name        string
+	ID              string
 	ObjectID        string // The person in Entra.
 	ClientID        string // The Entra application that runs as this user.
 	PersonnelNumber string
