@@ -19,7 +19,7 @@ type codeBatch[T any] struct {
 	rows  []T
 }
 
-// codeBatches hold the records that a document's lines name.
+// codeBatches hold the records that some codes name.
 type codeBatches[T any] []codeBatch[T]
 
 // readCodes returns the rows of q whose property is one of codes. It asks for

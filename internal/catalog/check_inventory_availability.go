@@ -128,10 +128,10 @@ func (in availabilityArguments) stockQuery(env *tool.Env) dynamics.Query {
 		"ProductColorId", "ProductConfigurationId", "ProductSizeId", "ProductStyleId", "ProductVersionId",
 	}
 	if in.Site != "" {
-		q.Where = append(q.Where, dynamics.Eq("InventorySiteId", dynamics.Text(in.Site)))
+		q.Where = append(q.Where, is("InventorySiteId", in.Site))
 	}
 	if in.Warehouse != "" {
-		q.Where = append(q.Where, dynamics.Eq("InventoryWarehouseId", dynamics.Text(in.Warehouse)))
+		q.Where = append(q.Where, is("InventoryWarehouseId", in.Warehouse))
 	}
 	return q
 }

@@ -25,13 +25,6 @@ type ledger struct {
 	Calendar string `json:"FiscalCalendar"`
 }
 
-// ofLegalEntity returns the query for the company's rows of a set that has no dataAreaId.
-func ofLegalEntity(env *tool.Env, set string, where ...dynamics.Condition) dynamics.Query {
-	return dynamics.Query{Set: set, Company: env.Company.ID, CompanyProperty: "LegalEntityId", Where: where}
-}
-
-func is(property, text string) dynamics.Condition { return dynamics.Eq(property, dynamics.Text(text)) }
-
 func readLedger(ctx context.Context, env *tool.Env) (ledger, error) {
 	rows, err := dynamics.Reference[ledger](ctx, env.ERP, ofLegalEntity(env, ledgers))
 	switch {

@@ -49,8 +49,7 @@ func (c *customerRow) limited() bool {
 	return c.Unlimited != "Yes" && (c.Limit.Sign() != 0 || c.Mandatory == "Yes")
 }
 
-// blocks names what the customer's hold blocks. Unlike a vendor's, it has no release date.
-func (c *customerRow) blocks(env *tool.Env) string { return vendorHold{Status: c.Hold}.blocks(env) }
+func (c *customerRow) blocks(env *tool.Env) string { return customerBlocks(env, c.Hold) }
 
 type customerOpenRow struct {
 	ID          money.Decimal `json:"SysRecId"`

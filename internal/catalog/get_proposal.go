@@ -9,12 +9,6 @@ import (
 	"countersign/internal/tool"
 )
 
-// LocalTools returns the tools that need this server's own parts: those that touch
-// only its store, and the one read of the ERP that consults its policy.
-func LocalTools(book *proposal.Book) []*tool.Tool {
-	return []*tool.Tool{getMyAccess(book.Config), getProposal(book), searchProposals(book), withdrawProposal(book), getPurchaseRequisition(book.Policy)}
-}
-
 type proposalArgs struct {
 	ProposalID string `json:"proposal_id" is:"code" doc:"As returned when it was proposed."`
 }

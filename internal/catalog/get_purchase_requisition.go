@@ -90,8 +90,7 @@ func (l requestedLineRow) company() config.CompanyID {
 // findVisibleRequisition answers alike for a requisition that does not exist, one
 // with no lines and one with any line for a company that is not permitted.
 func findVisibleRequisition(ctx context.Context, env *tool.Env, number string, permitted func(config.CompanyID) bool) (*requisitionDetailRow, error) {
-	q := lookup(env, requisitions, "RequisitionNumber", number)
-	q.Company = ""
+	q := dynamics.Query{Set: requisitions, Where: []dynamics.Condition{is("RequisitionNumber", number)}}
 	row, err := dynamics.One[requisitionDetailRow](ctx, env.ERP, q)
 	if err != nil {
 		return nil, err

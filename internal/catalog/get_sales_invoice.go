@@ -82,17 +82,19 @@ type receivableRow struct {
 	Settled  money.Decimal `json:"SettleAmountCur"`
 }
 
+// receivablesOf returns the query for the customers' transactions that bear an invoice's number.
+func receivablesOf(env *tool.Env, number string) dynamics.Query {
+	q := lookup(env, customerTransactions, "Invoice", number)
+	q.OrderBy = []string{"SysRecId"}
+	return q
+}
+
 func readPostedInvoice(ctx context.Context, env *tool.Env, in postedInvoiceArguments) (*postedInvoice, error) {
 	var invoice *postedInvoiceRow
 	var receivables []receivableRow
 	err := together(ctx,
 		func(ctx context.Context) (err error) { invoice, err = in.find(ctx, env); return err },
-		func(ctx context.Context) (err error) {
-			q := lookup(env, customerTransactions, "Invoice", in.Number)
-			q.OrderBy = []string{"SysRecId"}
-			receivables, err = dynamics.List[receivableRow](ctx, env.ERP, q)
-			return err
-		},
+		listing(env, &receivables, receivablesOf(env, in.Number)),
 	)
 	if err != nil {
 		return nil, err
@@ -128,7 +130,7 @@ func (in postedInvoiceArguments) find(ctx context.Context, env *tool.Env) (*post
 	q := lookup(env, postedInvoices, "InvoiceNumber", in.Number)
 	q.OrderBy, q.Top = []string{"InvoiceDate desc", "LedgerVoucher"}, mostNamed
 	if in.Voucher != "" {
-		q.Where = append(q.Where, dynamics.Eq("LedgerVoucher", dynamics.Text(in.Voucher)))
+		q.Where = append(q.Where, is("LedgerVoucher", in.Voucher))
 	}
 	rows, err := dynamics.List[postedInvoiceRow](ctx, env.ERP, q)
 	switch {

@@ -72,8 +72,7 @@ type salesLineRow struct {
 	Description string        `json:"LineDescription"`
 	Quantity    money.Decimal `json:"OrderedSalesQuantity"`
 	Unit        string        `json:"SalesUnitSymbol"`
-	Amount      money.Decimal `json:"LineAmount"`
-	Status      string        `json:"SalesOrderLineStatus"`
+	salesAmountRow
 }
 
 func readSalesOrder(ctx context.Context, env *tool.Env, in salesOrderArguments) (*salesOrderStatus, error) {
@@ -84,12 +83,7 @@ func readSalesOrder(ctx context.Context, env *tool.Env, in salesOrderArguments) 
 	slices.SortStableFunc(order.Lines, func(a, b salesLineRow) int { return a.Number.Cmp(b.Number) })
 
 	// The header's own total may be stale or zero, so the lines are added up.
-	var total money.Decimal
-	for _, line := range order.Lines {
-		if line.Status != "Canceled" {
-			total = total.Add(line.Amount)
-		}
-	}
+	total := sumOf(order.Lines, salesLineRow.counted)
 	lines := make([]salesLine, min(len(order.Lines), maxSalesLinesShown))
 	for i, line := range order.Lines[:len(lines)] {
 		lines[i] = salesLine{

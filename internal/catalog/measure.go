@@ -11,6 +11,8 @@ import (
 	"countersign/internal/tool"
 )
 
+const exchangeRates = "ExchangeRates"
+
 // Measure returns a proposal's amount in its company's currency, or nil if that
 // is unknown. For a foreign amount it tells the approver the ERP's rate, or that
 // there is none.
@@ -64,15 +66,15 @@ func (r exchangeRate) convert(a money.Amount, to money.Currency) (money.Decimal,
 }
 
 func todaysRates(ctx context.Context, env *tool.Env, foreign money.Currency) ([]exchangeRate, error) {
-	ledgers, err := dynamics.Reference[struct {
+	rows, err := dynamics.Reference[struct {
 		RateType string `json:"ExchangeRateType"`
-	}](ctx, env.ERP, dynamics.Query{Set: "Ledgers", Where: []dynamics.Condition{dynamics.Eq("LegalEntityId", dynamics.Text(string(env.Company.ID)))}})
-	if err != nil || len(ledgers) != 1 || ledgers[0].RateType == "" {
+	}](ctx, env.ERP, ofLegalEntity(env, ledgers))
+	if err != nil || len(rows) != 1 || rows[0].RateType == "" {
 		return nil, err
 	}
 	pair, day := []dynamics.Value{dynamics.Text(string(foreign)), dynamics.Text(string(env.Company.Currency))}, today(env).Value()
-	return dynamics.Reference[exchangeRate](ctx, env.ERP, dynamics.Query{Set: "ExchangeRates", Where: []dynamics.Condition{
-		dynamics.Eq("RateTypeName", dynamics.Text(ledgers[0].RateType)),
+	return dynamics.Reference[exchangeRate](ctx, env.ERP, dynamics.Query{Set: exchangeRates, Where: []dynamics.Condition{
+		is("RateTypeName", rows[0].RateType),
 		dynamics.OneOf("FromCurrency", pair...), dynamics.OneOf("ToCurrency", pair...),
 		dynamics.Le("StartDate", day), dynamics.Ge("EndDate", day),
 	}})

@@ -3,8 +3,6 @@ package catalog
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"countersign/internal/config"
@@ -36,23 +34,6 @@ type orderTotals struct {
 	Others  int              `json:"not_compared,omitzero" doc:"Orders left out because their currency is not that of min_total."`
 }
 
-type currencyTotal struct {
-	Currency money.Currency `json:"currency"`
-	Total    string         `json:"total"`
-}
-
-// currencySums adds up amounts without mixing their currencies.
-type currencySums map[money.Currency]money.Decimal
-
-func (s currencySums) add(c money.Currency, amount money.Decimal) { s[c] = s[c].Add(amount) }
-
-func (s currencySums) totals() (totals []currencyTotal) {
-	for _, c := range slices.Sorted(maps.Keys(s)) {
-		totals = append(totals, currencyTotal{c, c.Format(s[c])})
-	}
-	return totals
-}
-
 // orderSearch is one search under way. An order's total is known only once its
 // lines are read, so min_total is applied here and not by the ERP.
 type orderSearch struct {
@@ -69,7 +50,7 @@ func (f orderFilter) start(env *tool.Env, q dynamics.Query, dated string, unfini
 	if f.MinTotal != nil {
 		s.filter.Currency = cmp.Or(f.Currency, env.Company.Currency)
 	} else if f.Currency != "" {
-		s.query.Where = append(s.query.Where, dynamics.Eq("CurrencyCode", dynamics.Text(string(f.Currency))))
+		s.query.Where = append(s.query.Where, is("CurrencyCode", string(f.Currency)))
 	}
 	if unfinished && f.From == "" && f.To == "" {
 		return s, nil

@@ -77,10 +77,7 @@ func readCreditChange(ctx context.Context, env *tool.Env, in creditChangeArgumen
 	if err != nil {
 		return c, err
 	}
-	c = creditChange{before: *customer, after: *customer, balance: money.Amount{Currency: env.Company.Currency}}
-	for _, item := range items {
-		c.balance.Value = c.balance.Value.Add(item.amount)
-	}
+	c = creditChange{before: *customer, after: *customer, balance: money.Amount{Value: items.balance(), Currency: env.Company.Currency}}
 	if in.Hold != "" && in.Hold != customer.blocks(env) {
 		c.after.Hold = holdMembers[in.Hold]
 	}

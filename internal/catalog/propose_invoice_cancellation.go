@@ -32,8 +32,7 @@ func planCancellation(ctx context.Context, env *tool.Env, in cancellationArgumen
 	var inv *postedInvoiceRow
 	var receivables []receivableRow
 	var calendar fiscalCalendar
-	charged := lookup(env, customerTransactions, "Invoice", in.Number)
-	charged.OrderBy = []string{"SysRecId"}
+	charged := receivablesOf(env, in.Number)
 	err := together(ctx,
 		func(ctx context.Context) (err error) {
 			inv, err = postedInvoiceArguments{Number: in.Number, Voucher: in.Voucher}.find(ctx, env)

@@ -91,7 +91,7 @@ func planPosting(ctx context.Context, env *tool.Env, in postingArguments) (propo
 		func(ctx context.Context) (err error) { rules, err = readVoucherRules(ctx, env); return err },
 	)
 	if err == nil {
-		err = p.check(env, rules)
+		err = p.check(rules)
 	}
 	if err != nil {
 		return proposal.Draft{}, err
@@ -114,9 +114,7 @@ func planPosting(ctx context.Context, env *tool.Env, in postingArguments) (propo
 	return proposal.Draft{Summary: p.summary(), Plan: proposal.Plan{Marker: env.Marker, Steps: []proposal.Step{step}}}, nil
 }
 
-func (p posting) check(env *tool.Env, rules voucherRules) error {
-	// Approval is by company, so nobody signs for the other side of an intercompany line.
-	foreign := func(company string) bool { return company != "" && !dynamics.SameText(company, string(env.Company.ID)) }
+func (p posting) check(rules voucherRules) error {
 	var why string
 	switch {
 	case p.header.Posted == "Yes":
@@ -125,7 +123,10 @@ func (p posting) check(env *tool.Env, rules voucherRules) error {
 		why = "has no lines, so there is nothing to post."
 	case len(p.lines) > maxPostedLines:
 		why = fmt.Sprintf("has more than %d lines. Post it in the ERP.", maxPostedLines)
-	case slices.ContainsFunc(p.lines, func(l heldLine) bool { return foreign(l.Company) || l.Offset != "" && foreign(l.OffsetCompany) }):
+	// Approval is by company, so nobody signs for the other side of an intercompany line.
+	case slices.ContainsFunc(p.lines, func(l heldLine) bool {
+		return rules.foreign(l.Company) || l.Offset != "" && rules.foreign(l.OffsetCompany)
+	}):
 		why = "also posts in another company. Post it in the ERP."
 	default:
 		if why = p.flaw(rules); why == "" {

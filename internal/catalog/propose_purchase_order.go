@@ -114,8 +114,7 @@ func checkCurrency(ctx context.Context, env *tool.Env, c money.Currency) error {
 	if c == "" || c == env.Company.Currency {
 		return nil
 	}
-	q := lookup(env, currencies, "CurrencyCode", string(c))
-	q.Company = ""
+	q := dynamics.Query{Set: currencies, Where: []dynamics.Condition{is("CurrencyCode", string(c))}}
 	rows, err := dynamics.Reference[struct{ CurrencyCode string }](ctx, env.ERP, q)
 	if err == nil && len(rows) == 0 {
 		return fault.Invalid(fault.Field{Name: "currency", Problem: "is not set up in the ERP; omit it to use the default"})

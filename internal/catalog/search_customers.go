@@ -44,8 +44,7 @@ func findCustomers(ctx context.Context, env *tool.Env, in nameArguments) (*found
 	out := &foundCustomers{Company: env.Company.ID}
 	rows, out.Rest, err = tool.Page(in.Paging, rows, tool.FirstResults, func(c customerMatchRow) string { return c.Account })
 	for _, c := range rows {
-		hold := vendorHold{Status: c.Hold}.blocks(env)
-		out.Customers = append(out.Customers, foundCustomer{c.Account, party{Name: c.Name, City: c.City, Currency: c.Currency, Hold: hold}})
+		out.Customers = append(out.Customers, foundCustomer{c.Account, party{Name: c.Name, City: c.City, Currency: c.Currency, Hold: customerBlocks(env, c.Hold)}})
 	}
 	return out, err
 }

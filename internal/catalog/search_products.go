@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"countersign/internal/config"
 	"countersign/internal/dynamics"
@@ -76,43 +75,26 @@ func findProducts(ctx context.Context, env *tool.Env, in nameArguments) (*foundP
 	if len(matches) > maxProductMatches {
 		return nil, fault.Invalid(fault.Field{Name: "name", Problem: fmt.Sprintf("matches more than %d products; give more of the name", maxProductMatches)})
 	}
-	names, numbers := map[string]string{}, []dynamics.Value{}
+	names, numbers := map[string]string{}, []string{}
 	for _, p := range matches {
-		names[strings.ToUpper(p.Number)], numbers = p.Name, append(numbers, dynamics.Text(p.Number))
+		names[foldCode(p.Number)], numbers = p.Name, append(numbers, p.Number)
 	}
-	rows, err := readReleased(ctx, env, numbers)
+	q = dynamics.Query{Set: releasedProducts, Company: env.Company.ID, OrderBy: []string{"ItemNumber"}}
+	released, err := readCodes[releasedRow](ctx, env.ERP, q, "ProductNumber", numbers)
 	if err != nil {
 		return nil, err
 	}
+	rows := released.all()
+	slices.SortFunc(rows, func(a, b releasedRow) int { return cmp.Compare(a.Item, b.Item) })
 	c := env.Company.Currency
 	out := &foundProducts{Company: env.Company.ID, Currency: c}
 	rows, out.Rest, err = tool.Page(in.Paging, rows, tool.FirstResults, func(r releasedRow) string { return r.Item })
 	for _, r := range rows {
 		out.Products = append(out.Products, foundProduct{
-			Item: r.Item, Name: names[strings.ToUpper(r.Product)], State: r.State, Variants: r.Subtype == productMaster,
+			Item: r.Item, Name: names[foldCode(r.Product)], State: r.State, Variants: r.Subtype == productMaster,
 			Purchase: basePrice{r.PurchaseUnit, c.Format(r.PurchasePrice), pricePer(r.PurchasePer)},
 			Sales:    basePrice{r.SalesUnit, c.Format(r.SalesPrice), pricePer(r.SalesPer)},
 		})
 	}
 	return out, err
-}
-
-// readReleased returns the company's items for some products, by item number.
-func readReleased(ctx context.Context, env *tool.Env, numbers []dynamics.Value) ([]releasedRow, error) {
-	chunks := slices.Collect(slices.Chunk(numbers, codesPerQuery))
-	answers := make([][]releasedRow, len(chunks))
-	var reads []func(context.Context) error
-	for i, chunk := range chunks {
-		reads = append(reads, func(ctx context.Context) (err error) {
-			answers[i], err = dynamics.List[releasedRow](ctx, env.ERP, dynamics.Query{
-				Set: releasedProducts, Company: env.Company.ID, OrderBy: []string{"ItemNumber"},
-				Where: []dynamics.Condition{dynamics.OneOf("ProductNumber", chunk...)},
-			})
-			return err
-		})
-	}
-	err := together(ctx, reads...)
-	rows := slices.Concat(answers...)
-	slices.SortFunc(rows, func(a, b releasedRow) int { return cmp.Compare(a.Item, b.Item) })
-	return rows, err
 }

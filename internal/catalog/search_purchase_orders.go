@@ -66,11 +66,13 @@ type purchaseAmountRow struct {
 
 // counted is what the line adds to its order's total.
 func (l purchaseAmountRow) counted() money.Decimal {
-	if l.Status == "Canceled" || l.Deleted == "Yes" {
-		return money.Decimal{}
+	if stillOrdered(l.Status, l.Deleted) {
+		return l.Amount
 	}
-	return l.Amount
+	return money.Decimal{}
 }
+
+func stillOrdered(status, deleted string) bool { return status != "Canceled" && deleted != "Yes" }
 
 type purchaseMatchRow struct {
 	purchaseHeadRow
@@ -97,7 +99,7 @@ func (in purchaseSearchArguments) query(env *tool.Env) dynamics.Query {
 		q.Where = append(q.Where, dynamics.Ne("PurchaseOrderStatus", dynamics.Enum("PurchStatus", "Canceled")))
 	}
 	if in.Vendor != "" {
-		q.Where = append(q.Where, dynamics.Eq("OrderVendorAccountNumber", dynamics.Text(in.Vendor)))
+		q.Where = append(q.Where, is("OrderVendorAccountNumber", in.Vendor))
 	}
 	return q
 }

@@ -71,7 +71,7 @@ func (in salesSearchArguments) query(env *tool.Env) dynamics.Query {
 		q.Where = append(q.Where, dynamics.Eq("SalesOrderStatus", dynamics.Enum("SalesStatus", salesStates[in.State])))
 	}
 	if in.Customer != "" {
-		q.Where = append(q.Where, dynamics.Eq("OrderingCustomerAccountNumber", dynamics.Text(in.Customer)))
+		q.Where = append(q.Where, is("OrderingCustomerAccountNumber", in.Customer))
 	}
 	return q
 }

@@ -35,7 +35,7 @@ type workflowOrderLine struct {
 }
 
 // counts reports whether the line is still ordered.
-func (l workflowOrderLine) counts() bool { return l.Status != "Canceled" && l.Deleted != "Yes" }
+func (l workflowOrderLine) counts() bool { return stillOrdered(l.Status, l.Deleted) }
 
 // ofOrders returns the query for the rows of set that belong to any of the orders.
 func ofOrders(env *tool.Env, set string, numbers ...string) dynamics.Query {
@@ -73,17 +73,6 @@ func (o workflowOrder) step(env *tool.Env, verb string, lines []workflowOrderLin
 		Evidence: inState(o.label(), header, "DocumentApprovalStatus", "VersioningDocumentState", states...),
 		Unmarked: true,
 	}
-}
-
-// inState returns a check that the one record that q names by its first condition is in one of the states.
-func inState(what string, q dynamics.Query, property, enum string, states ...string) proposal.Check {
-	members := make([]dynamics.Value, len(states))
-	for i, state := range states {
-		members[i] = dynamics.Enum(enum, state)
-	}
-	key := q.Where[0]
-	q.Where = []dynamics.Condition{key, dynamics.OneOf(property, members...)}
-	return tool.Expect(what, q, dynamics.Fields{key.Property: key.Values[0]})
 }
 
 // approvedStates are those of an order that its workflow has approved.

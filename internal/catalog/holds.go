@@ -21,3 +21,8 @@ func (h vendorHold) blocks(env *tool.Env) string {
 	}
 	return word(h.Status)
 }
+
+// customerBlocks names what a customer's hold blocks. Unlike a vendor's, it has no release date.
+func customerBlocks(env *tool.Env, status string) string {
+	return vendorHold{Status: status}.blocks(env)
+}
