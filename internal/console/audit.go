@@ -1,8 +1,6 @@
 package console
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"html/template"
 	"io"
@@ -17,7 +15,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"countersign/internal/audit"
-	"countersign/internal/config"
 	"countersign/internal/evidence"
 	"countersign/internal/fault"
 	"countersign/internal/gate"
@@ -98,12 +95,6 @@ func (c *console) auditChain(r *http.Request, who *gate.Person) (view, error) {
 	return view{Template: "audit_chain", Title: "Audit trail", Section: "audit", Data: chainView{chain, int64(seq)}}, err
 }
 
-// attachment is a file for the browser to save.
-type attachment struct {
-	name  string
-	write func(io.Writer) error
-}
-
 func (c *console) auditExport(r *http.Request, who *gate.Person) (attachment, error) {
 	q, err := auditQuery(r.URL.Query())
 	if err != nil {
@@ -129,34 +120,4 @@ func (c *console) auditPack(r *http.Request, who *gate.Person) (attachment, erro
 		_, err := w.Write(pack)
 		return err
 	}}, err
-}
-
-// downloadTime is how long a large export may take.
-const downloadTime = time.Hour
-
-// download adapts a file for signed-in people.
-func (c *console) download(prepare func(*http.Request, *gate.Person) (attachment, error)) http.Handler {
-	return c.inTenant(func(w http.ResponseWriter, r *http.Request, t *config.Tenant) error {
-		who, err := c.person(r, t)
-		if fault.Is(err, fault.Unauthenticated) {
-			return redirect(w, r, signInPath(t, pathOf(t, "/audit")))
-		}
-		if err != nil {
-			return err
-		}
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(downloadTime)) // Otherwise the server's own limit holds.
-		file, err := prepare(r, who)
-		if err != nil {
-			c.fail(w, r, frame{Tenant: t, Who: who}, err)
-			return nil
-		}
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", string(t.ID)+"-"+file.name))
-		out := bufio.NewWriterSize(w, 1<<16)
-		if err := errors.Join(file.write(out), out.Flush()); err != nil {
-			c.logFault(r, err)
-			panic(http.ErrAbortHandler) // Half a file must not pass for a whole one.
-		}
-		return nil
-	})
 }

@@ -1,5 +1,6 @@
 // Package console is the edge for people: sign-in, the inbox, the proposal page,
-// the tool catalogue, delegation, passkey enrolment and the operator's page.
+// the tool catalogue, delegation, passkey enrolment, and the operator's and
+// auditor's pages.
 //
 // It decides nothing. Every question goes to the gate, and the answer is turned
 // into a page or into JSON. Only a session cookie says who is asking, so an
@@ -7,13 +8,12 @@
 // pages changes anything.
 //
 // A page is a handler, a view type and a file under templates. Text from agents,
-// people and the ERP goes through the "text" template, which isolates its
+// people and the ERP goes through the "text" function, which isolates its
 // direction and shows its hidden characters. A page brings a script or a style
 // sheet of its own by putting it under assets and defining the template "head".
 package console
 
 import (
-	"cmp"
 	"embed"
 	"html/template"
 	"log/slog"
@@ -40,7 +40,7 @@ type Options struct {
 	Providers *identity.Providers
 	Ring      *keyring.Ring
 	Now       func() time.Time
-	// Logger gets the causes of internal errors. It defaults to [slog.Default].
+	// Logger gets the causes of internal errors.
 	Logger *slog.Logger
 	// Demo is nil in production.
 	Demo *Demo
@@ -54,7 +54,6 @@ type console struct {
 
 // New returns the handler for everything under /console.
 func New(o Options) (http.Handler, error) {
-	o.Logger = cmp.Or(o.Logger, slog.Default())
 	c := &console{Options: o, https: strings.HasPrefix(o.Config.PublicURL, "https://")}
 	if err := c.parsePages(); err != nil {
 		return nil, err

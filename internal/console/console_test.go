@@ -2,6 +2,7 @@ package console
 
 import (
 	"encoding/base64"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -57,7 +58,7 @@ func newSite(t *testing.T, tenants ...config.TenantID) *site {
 	log := audit.New(cfg, db, ring, "test", now)
 	book := &proposal.Book{Config: cfg, DB: db, Log: log, Ring: ring, Now: now, Policy: must(policy.Load("")), Passkeys: must(passkey.New(cfg, db, log, ring, now))}
 	book.Freezes = freeze.NewBoard(cfg, db, log, now)
-	o := Options{Config: cfg, Gate: must(gate.New(gate.Parts{Book: book})), Ring: ring, Now: now}
+	o := Options{Config: cfg, Gate: must(gate.New(gate.Parts{Book: book})), Ring: ring, Now: now, Logger: slog.Default()}
 	return &site{o, t, must(New(o))}
 }
 

@@ -36,23 +36,33 @@ func (c *console) inTenant(serve func(http.ResponseWriter, *http.Request, *confi
 	})
 }
 
-// page adapts a page for signed-in people. Others sign in and come back to it.
-func (c *console) page(show func(*http.Request, *gate.Person) (view, error)) http.Handler {
+// signedIn adapts a GET for signed-in people. Others sign in, and then go where back says.
+func (c *console) signedIn(back func(*http.Request, *config.Tenant) string, serve func(http.ResponseWriter, *http.Request, frame) error) http.Handler {
 	return c.inTenant(func(w http.ResponseWriter, r *http.Request, t *config.Tenant) error {
 		who, err := c.person(r, t)
-		if fault.Is(err, fault.Unauthenticated) {
-			return redirect(w, r, signInPath(t, r.URL.EscapedPath()))
-		}
-		if err != nil {
+		f := frame{Tenant: t, Who: who, Here: back(r, t)}
+		switch {
+		case fault.Is(err, fault.Unauthenticated):
+			return redirect(w, r, pathOf(t, "/sign-in?next="+url.QueryEscape(f.Here)))
+		case err != nil:
 			return err
 		}
-		f := frame{Tenant: t, Who: who, Here: r.URL.EscapedPath()}
-		if v, err := show(r, who); err != nil {
+		if err := serve(w, r, f); err != nil {
 			c.fail(w, r, f, err)
-		} else {
-			c.render(w, r, http.StatusOK, f, v)
 		}
 		return nil
+	})
+}
+
+// page adapts a page for signed-in people. Others sign in and come back to it.
+func (c *console) page(show func(*http.Request, *gate.Person) (view, error)) http.Handler {
+	itself := func(r *http.Request, _ *config.Tenant) string { return r.URL.EscapedPath() }
+	return c.signedIn(itself, func(w http.ResponseWriter, r *http.Request, f frame) error {
+		v, err := show(r, f.Who)
+		if err == nil {
+			c.render(w, r, http.StatusOK, f, v)
+		}
+		return err
 	})
 }
 
@@ -102,8 +112,4 @@ func writeJSON(w http.ResponseWriter, status int, body any) {
 func redirect(w http.ResponseWriter, r *http.Request, to string) error {
 	http.Redirect(w, r, to, http.StatusSeeOther) //nolint:gosec // Callers pass our own addresses, the provider's, or what within admits.
 	return nil
-}
-
-func signInPath(t *config.Tenant, next string) string {
-	return pathOf(t, "/sign-in?next="+url.QueryEscape(next))
 }

@@ -17,12 +17,6 @@ func (c *console) operations(r *http.Request, who *gate.Person) (view, error) {
 	return view{Template: "operations", Title: "Operations", Section: "operations", Data: operationsView{operations, charts(operations, c.Now())}}, err
 }
 
-// operates reports whether the navigation offers who the Operations page.
-func (c *console) operates(who *gate.Person) bool {
-	_, err := c.Gate.MayOperate(who)
-	return err == nil
-}
-
 type freezeOrder struct {
 	freeze.Target `json:",inline"`
 	Reason        string `json:"reason"`

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"countersign/internal/fault"
-	"countersign/internal/gate"
+	"countersign/internal/telemetry"
 )
 
 // problem is a fault as a page or as JSON.
@@ -49,7 +49,7 @@ func (c *console) fail(w http.ResponseWriter, r *http.Request, f frame, err erro
 }
 
 func (c *console) logFault(r *http.Request, err error) (traceID string) {
-	traceID = gate.NewTraceID()
+	traceID = telemetry.NewTraceID()
 	c.Logger.ErrorContext(r.Context(), "console request failed", "route", r.Pattern, "trace_id", traceID, "error", err)
 	return traceID
 }

@@ -104,6 +104,5 @@ type stopOrder struct {
 }
 
 func (c *console) stop(r *http.Request, who *gate.Person, in stopOrder) (struct{}, error) {
-	_, err := c.Gate.Stop(r.Context(), who, r.PathValue("id"), in.Reason)
-	return struct{}{}, err
+	return struct{}{}, c.Gate.Stop(r.Context(), who, r.PathValue("id"), in.Reason)
 }

@@ -65,8 +65,8 @@ func (c *console) parsePages() error {
 		"timeLeft":      c.timeLeft,
 		"roles":         roles,
 		"endOf":         endOf,
-		"operates":      c.operates,
-		"audits":        c.offersAudit,
+		"operates":      c.Gate.MayOperate,
+		"audits":        c.Gate.MayAudit,
 		"stepState":     stepState,
 		"maxReason":     func() int { return proposal.MaxReason },
 	})
@@ -104,10 +104,4 @@ func (c *console) render(w http.ResponseWriter, r *http.Request, status int, f f
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	_, _ = page.WriteTo(w) // Fails only when the client has gone.
-}
-
-// offersAudit reports whether the navigation offers who the Audit page.
-func (c *console) offersAudit(who *gate.Person) bool {
-	_, err := c.Gate.MayAudit(who)
-	return err == nil
 }

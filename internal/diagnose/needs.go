@@ -47,7 +47,5 @@ func (v visit) needsOf(o *gate.Offer) Needs {
 
 // offered returns the tools through which a tenant's callers can reach the ERP.
 func (c *checker) offered(t *config.Tenant) gate.Toolbox {
-	return slices.DeleteFunc(slices.Clone(c.tools[t.ID]), func(o *gate.Offer) bool {
-		return o.Local || o.Unbound(&t.ERP) != "" || o.Plan != nil && !slices.Contains(t.WriteTools, o.Name)
-	})
+	return slices.DeleteFunc(slices.Clone(c.tools[t.ID]), func(o *gate.Offer) bool { return o.Local || !o.OnFor(t) })
 }

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"crypto/x509"
 	"regexp"
 	"strings"
@@ -39,8 +40,5 @@ func remedy(err error, otherwise string) string {
 	if strings.Contains(err.Error(), "proxyconnect") {
 		return "Correct outbound.proxy or HTTPS_PROXY: the proxy itself cannot be reached."
 	}
-	if fix := entraRemedies[codeOf(err)]; fix != "" {
-		return fix
-	}
-	return otherwise
+	return cmp.Or(entraRemedies[codeOf(err)], otherwise)
 }

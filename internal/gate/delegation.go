@@ -13,11 +13,6 @@ import (
 	"countersign/internal/store"
 )
 
-func (g *Gate) operates(who *Person) bool {
-	_, err := g.MayOperate(who)
-	return err == nil
-}
-
 // Delegations is what a person sees of who stands in for whom.
 type Delegations struct {
 	// List has those that they have given or hold, or all for an operator.
@@ -32,18 +27,14 @@ type Delegations struct {
 
 // Delegations returns the delegations that have not ended.
 func (g *Gate) Delegations(ctx context.Context, who *Person) (Delegations, error) {
-	d, err := g.delegations(ctx, who)
-	if err := g.record(ctx, who.Tenant.ID, who.record("console.delegations"), err); err != nil {
-		return Delegations{}, err
-	}
-	return d, nil
+	return disclose(ctx, g, who, who.record("console.delegations"), func() (Delegations, error) { return g.delegations(ctx, who) })
 }
 
 func (g *Gate) delegations(ctx context.Context, who *Person) (d Delegations, err error) {
 	if d.List, err = g.book.Delegations(ctx, who.Tenant.ID); err != nil {
 		return d, err
 	}
-	operator := g.operates(who)
+	operator := g.MayOperate(who)
 	d.List = slices.DeleteFunc(d.List, func(d proposal.Delegation) bool {
 		return !operator && d.Person != who.Principal.Key() && d.To != who.Principal.ObjectID
 	})
@@ -56,6 +47,7 @@ func (g *Gate) delegations(ctx context.Context, who *Person) (d Delegations, err
 	return d, err
 }
 
+// approvesSomething reports whether who could approve any proposal at all.
 func (g *Gate) approvesSomething(who *Person) bool {
 	return slices.ContainsFunc(policy.Companies(who.Tenant, who.Principal), func(company config.CompanyID) bool {
 		return slices.ContainsFunc(g.Catalogue(who.Tenant.ID), func(o *Offer) bool {
@@ -101,5 +93,5 @@ func (g *Gate) FinishDelegation(ctx context.Context, who *Person, ceremonyID str
 
 // RevokeDelegation ends a delegation.
 func (g *Gate) RevokeDelegation(ctx context.Context, who *Person, id string) error {
-	return g.refused(ctx, who, who.record("delegation.refused"), g.book.RevokeDelegation(ctx, who.Tenant.ID, who.Principal, g.operates(who), id))
+	return g.refused(ctx, who, who.record("delegation.refused"), g.book.RevokeDelegation(ctx, who.Tenant.ID, who.Principal, g.MayOperate(who), id))
 }

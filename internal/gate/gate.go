@@ -139,6 +139,3 @@ func (g *Gate) record(ctx context.Context, tenant config.TenantID, r *audit.Reco
 	}
 	return f
 }
-
-// NewTraceID returns a random W3C trace id.
-func NewTraceID() string { return telemetry.NewTraceID() }

@@ -57,7 +57,7 @@ func (g *Gate) Guide(ctx context.Context, who *Person, company config.CompanyID)
 }
 
 func (g *Gate) toolGuide(who *Person, o *Offer, company config.CompanyID, grants []config.Grant) ToolGuide {
-	t := ToolGuide{Offer: o, Off: o.Unbound(&who.Tenant.ERP) != "" || o.Plan != nil && !slices.Contains(who.Tenant.WriteTools, o.Name)}
+	t := ToolGuide{Offer: o, Off: !o.OnFor(who.Tenant)}
 	if t.Off {
 		return t
 	}

@@ -53,11 +53,7 @@ type Inbox struct {
 
 // Inbox returns who's inbox.
 func (g *Gate) Inbox(ctx context.Context, who *Person, f Filter) (Inbox, error) {
-	inbox, err := g.inbox(ctx, who, f)
-	if err := g.record(ctx, who.Tenant.ID, who.record("console.inbox"), err); err != nil {
-		return Inbox{}, err
-	}
-	return inbox, nil
+	return disclose(ctx, g, who, who.record("console.inbox"), func() (Inbox, error) { return g.inbox(ctx, who, f) })
 }
 
 // inboxParts lists doubts on their own, so that new proposals cannot crowd them out.

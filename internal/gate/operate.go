@@ -13,9 +13,13 @@ import (
 	"countersign/internal/store"
 )
 
-// MayOperate returns the deciding rule, and a fault unless who may watch over
-// the tenant and freeze it.
-func (g *Gate) MayOperate(who *Person) (audit.Policy, error) {
+// MayOperate reports whether who may watch over the tenant and freeze it.
+func (g *Gate) MayOperate(who *Person) bool {
+	_, err := g.operator(who)
+	return err == nil
+}
+
+func (g *Gate) operator(who *Person) (audit.Policy, error) {
 	return g.book.Policy.Decide(policy.Request{
 		Tenant: who.Tenant, Principal: who.Principal, Action: policy.Operate, Tool: policy.Tool{Name: "countersign", Effect: policy.Read, Local: true},
 	})
@@ -23,7 +27,7 @@ func (g *Gate) MayOperate(who *Person) (audit.Policy, error) {
 
 // operate runs fn if who is an operator, and notes the deciding rule in r.
 func (g *Gate) operate(who *Person, r *audit.Record, fn func() error) error {
-	verdict, err := g.MayOperate(who)
+	verdict, err := g.operator(who)
 	if r.Policy = &verdict; err != nil {
 		return err
 	}
@@ -54,24 +58,27 @@ const (
 
 // Operations returns the tenant's open doubts, its freezes and its recent activity.
 func (g *Gate) Operations(ctx context.Context, who *Person) (Operations, error) {
-	o, r := Operations{Tools: g.freezableTools(who)}, who.record("console.operations")
-	err := g.operate(who, r, func() (err error) {
-		o.Doubts, o.More, err = g.visible(ctx, who, store.ProposalFilter{States: proposal.Names(proposal.Unknown), Limit: inboxOpen})
-		if err == nil {
-			o.Freezes, err = g.book.Freezes.List(ctx, who.Tenant.ID)
-		}
-		if o.Since = g.book.Now().Truncate(time.Hour).Add((1 - ActivityHours) * time.Hour); err == nil {
-			o.Activity, err = g.book.Log.Activity(ctx, who.Tenant.ID, o.Since)
-		}
-		if err == nil {
-			o.ApprovalTimes, err = g.approvalTimes(ctx, who)
-		}
-		return err
+	r := who.record("console.operations")
+	return disclose(ctx, g, who, r, func() (o Operations, err error) {
+		err = g.operate(who, r, func() error { return g.overview(ctx, who, &o) })
+		return o, err
 	})
-	if err := g.record(ctx, who.Tenant.ID, r, err); err != nil {
-		return Operations{}, err
+}
+
+func (g *Gate) overview(ctx context.Context, who *Person, o *Operations) (err error) {
+	o.Tools = g.Catalogue(who.Tenant.ID).Freezable()
+	o.Since = g.book.Now().Truncate(time.Hour).Add((1 - ActivityHours) * time.Hour)
+	if o.Doubts, o.More, err = g.visible(ctx, who, store.ProposalFilter{States: proposal.Names(proposal.Unknown), Limit: inboxOpen}); err != nil {
+		return err
 	}
-	return o, nil
+	if o.Freezes, err = g.book.Freezes.List(ctx, who.Tenant.ID); err != nil {
+		return err
+	}
+	if o.Activity, err = g.book.Log.Activity(ctx, who.Tenant.ID, o.Since); err != nil {
+		return err
+	}
+	o.ApprovalTimes, err = g.approvalTimes(ctx, who)
+	return err
 }
 
 func (g *Gate) approvalTimes(ctx context.Context, who *Person) (times []time.Duration, _ error) {
@@ -88,20 +95,10 @@ func (g *Gate) approvalTimes(ctx context.Context, who *Person) (times []time.Dur
 	return times, err
 }
 
-func (g *Gate) freezableTools(who *Person) (names []string) {
-	for _, o := range g.Catalogue(who.Tenant.ID) {
-		if !o.Local {
-			names = append(names, o.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
 // Freeze stops a target until it is lifted.
 func (g *Gate) Freeze(ctx context.Context, who *Person, t freeze.Target, reason string) error {
 	return g.changeFreeze(ctx, who, "set "+t.String(), func(by freeze.Operator) error {
-		if t.Scope == freeze.Tool && !slices.Contains(g.freezableTools(who), t.Value) {
+		if t.Scope == freeze.Tool && !slices.Contains(g.Catalogue(who.Tenant.ID).Freezable(), t.Value) {
 			return fault.Invalid(fault.Field{Name: "value", Problem: "must name a tool that reaches the ERP"})
 		}
 		return g.book.Freezes.Set(ctx, who.Tenant.ID, by, t, reason)
@@ -116,8 +113,7 @@ func (g *Gate) Lift(ctx context.Context, who *Person, t freeze.Target) error {
 }
 
 func (g *Gate) changeFreeze(ctx context.Context, who *Person, attempt string, change func(freeze.Operator) error) error {
-	r := who.record("freeze.refused")
-	r.Detail = clip(attempt)
+	r := who.recordOf("freeze.refused", clip(attempt))
 	return g.refused(ctx, who, r, g.operate(who, r, func() error {
 		return change(freeze.Operator{Person: r.Actor, Name: who.Principal.Label()})
 	}))

@@ -7,7 +7,6 @@ import (
 
 	"countersign/internal/fault"
 	"countersign/internal/passkey"
-	"countersign/internal/policy"
 )
 
 // freshFor is how long after authenticating a person may begin an enrolment.
@@ -28,11 +27,6 @@ type HeldKey struct {
 	passkey.Key
 	// Refusal says why they may not confirm it.
 	Refusal *fault.Error
-}
-
-// Passkeys returns those that who can sign with.
-func (g *Gate) Passkeys(ctx context.Context, who *Person) ([]passkey.Key, error) {
-	return g.book.Passkeys.Keys(ctx, who.Tenant, who.Principal)
 }
 
 // Keyring returns who's own passkeys, and those of others that they may act on.
@@ -57,16 +51,7 @@ func (g *Gate) Keyring(ctx context.Context, who *Person) (Keyring, error) {
 }
 
 func (g *Gate) actor(who *Person) passkey.Actor {
-	approves := slices.ContainsFunc(g.Catalogue(who.Tenant.ID), func(o *Offer) bool {
-		for _, company := range policy.Companies(who.Tenant, who.Principal) {
-			request := policy.Request{Tenant: who.Tenant, Principal: who.Principal, Action: policy.Approve, Tool: o.Subject(), Company: company}
-			if _, err := g.book.Policy.Decide(request); err == nil && request.Tool.Effect != policy.Read {
-				return true
-			}
-		}
-		return false
-	})
-	return passkey.Actor{Principal: &who.Principal, Name: who.Principal.Label(), Approves: approves, Operates: g.operates(who)}
+	return passkey.Actor{Principal: &who.Principal, Name: who.Principal.Label(), Approves: g.approvesSomething(who), Operates: g.MayOperate(who)}
 }
 
 // fresh goes by the provider's word alone. That we asked it to authenticate the
@@ -83,9 +68,7 @@ func (g *Gate) fresh(who *Person) error {
 }
 
 func (g *Gate) keyRefused(ctx context.Context, who *Person, attempt string, err error) error {
-	r := who.record("passkey.refused")
-	r.Detail = clip(attempt)
-	return g.refused(ctx, who, r, err)
+	return g.refused(ctx, who, who.recordOf("passkey.refused", clip(attempt)), err)
 }
 
 // BeginEnrolment starts adding a passkey, always for who and never for someone else.

@@ -12,6 +12,7 @@ import (
 	"countersign/internal/policy"
 	"countersign/internal/proposal"
 	"countersign/internal/store"
+	"countersign/internal/telemetry"
 	"countersign/internal/ticket"
 )
 
@@ -44,7 +45,23 @@ func (g *Gate) sessions() ticket.Office[session] {
 }
 
 func (who *Person) record(event string) *audit.Record {
-	return &audit.Record{Event: event, Actor: audit.PersonOf(who.Principal), TraceID: NewTraceID()}
+	return &audit.Record{Event: event, Actor: audit.PersonOf(who.Principal), TraceID: telemetry.NewTraceID()}
+}
+
+// recordOf is [Person.record] with what was asked for.
+func (who *Person) recordOf(event, detail string) *audit.Record {
+	r := who.record(event)
+	r.Detail = detail
+	return r
+}
+
+// disclose runs read, and releases its answer only once r is durable with the outcome.
+func disclose[T any](ctx context.Context, g *Gate, who *Person, r *audit.Record, read func() (T, error)) (none T, _ error) {
+	answer, err := read()
+	if err := g.record(ctx, who.Tenant.ID, r, err); err != nil {
+		return none, err
+	}
+	return answer, nil
 }
 
 // refused records err, if there is one. It serves the actions that write their
@@ -66,7 +83,7 @@ func (g *Gate) SignIn(ctx context.Context, t *config.Tenant, s identity.SignIn) 
 	case len(policy.Roles(t, s.Principal, "")) == 0:
 		err = fault.New(fault.Forbidden, "You have no role in Countersign. Ask an administrator to grant one to object id %s.", s.Principal.ObjectID)
 	default:
-		stored := session{Principal: s.Principal, AuthTime: s.AuthTime, RefreshToken: g.delegation(ctx, s.Caller, r)}
+		stored := session{Principal: s.Principal, AuthTime: s.AuthTime, RefreshToken: g.approverToken(ctx, s.Caller, r)}
 		err = g.book.Log.Change(ctx, t.ID, func(tx *store.Tx) (_ *audit.Record, err error) {
 			secret, err = g.sessions().Issue(tx, stored)
 			return r, err
@@ -78,9 +95,9 @@ func (g *Gate) SignIn(ctx context.Context, t *config.Tenant, s identity.SignIn) 
 	return secret, nil
 }
 
-// delegation returns the token with which a signer's own acts can be sent to the
+// approverToken returns the token with which a signer's own acts can be sent to the
 // ERP. A sign-in without one still serves for everything else.
-func (g *Gate) delegation(ctx context.Context, c *identity.Caller, r *audit.Record) string {
+func (g *Gate) approverToken(ctx context.Context, c *identity.Caller, r *audit.Record) string {
 	if c == nil {
 		return ""
 	}

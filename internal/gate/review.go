@@ -61,11 +61,7 @@ type Review struct {
 // Review returns a proposal for who to read. It decides nothing.
 func (g *Gate) Review(ctx context.Context, who *Person, id string) (Review, error) {
 	r := who.record("console.review")
-	review, err := g.review(ctx, who, id, r)
-	if err := g.record(ctx, who.Tenant.ID, r, err); err != nil {
-		return Review{}, err
-	}
-	return review, nil
+	return disclose(ctx, g, who, r, func() (Review, error) { return g.review(ctx, who, id, r) })
 }
 
 func (g *Gate) review(ctx context.Context, who *Person, id string, r *audit.Record) (Review, error) {
@@ -78,7 +74,7 @@ func (g *Gate) review(ctx context.Context, who *Person, id string, r *audit.Reco
 	if err != nil {
 		return Review{}, err
 	}
-	keys, err := g.Passkeys(ctx, who)
+	keys, err := g.book.Passkeys.Keys(ctx, who.Tenant, who.Principal)
 	seat, refusal := g.book.MayDecide(p, who.Principal)
 	_, settleRefusal := g.book.MaySettle(p, who.Principal)
 	return Review{
@@ -107,10 +103,10 @@ func (g *Gate) FinishDecision(ctx context.Context, who *Person, id, ceremonyID s
 }
 
 // Stop ends an approved proposal before it is sent.
-func (g *Gate) Stop(ctx context.Context, who *Person, id, reason string) (p *proposal.Proposal, err error) {
+func (g *Gate) Stop(ctx context.Context, who *Person, id, reason string) (err error) {
 	r := who.record("proposal.decision_refused")
 	if _, err = g.open(ctx, who, id, r); err == nil {
-		p, err = g.book.Stop(ctx, who.Tenant.ID, who.Principal, id, reason)
+		_, err = g.book.Stop(ctx, who.Tenant.ID, who.Principal, id, reason)
 	}
-	return p, g.refused(ctx, who, r, err)
+	return g.refused(ctx, who, r, err)
 }

@@ -15,6 +15,11 @@ type Offer struct {
 	Input *tool.Validator
 }
 
+// OnFor reports whether a tenant has set the tool up and, if it writes, switched it on.
+func (o *Offer) OnFor(t *config.Tenant) bool {
+	return o.Unbound(&t.ERP) == "" && (o.Plan == nil || slices.Contains(t.WriteTools, o.Name))
+}
+
 // Toolbox is one tenant's tools, in a stable order.
 type Toolbox []*Offer
 
@@ -26,6 +31,17 @@ func (b Toolbox) Find(name string) *Offer {
 		}
 	}
 	return nil
+}
+
+// Freezable returns, sorted, the names of the tools that a freeze can stop: those that reach the ERP.
+func (b Toolbox) Freezable() (names []string) {
+	for _, o := range b {
+		if !o.Local {
+			names = append(names, o.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // NewToolboxes gives each tenant the shared tools and its own, and checks what
