@@ -215,6 +215,7 @@ func TestFreezeCommandReachesARunningServer(t *testing.T) {
 	run("lift").fails("no freeze")
 	run("set").fails("reason")
 	run("set", "--user", "", "--reason", incident).fails("must name")
+	run("set", "--tool", "withdraw_proposal", "--reason", incident).fails("reaches the ERP")
 	contains(t, run("lift", "--agent", demo.AgentClient).succeeds(), "Nothing is frozen")
 	w.pass(time.Second)
 	w.expect("clerk", id, proposal.Committed)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -24,10 +23,7 @@ func auditReconcileCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *token == "" {
-			*token = os.Getenv("COUNTERSIGN_TOKEN")
-		}
-		erp, who, err := erpReader(ctx, book, t, *token)
+		erp, who, err := erpReader(ctx, book, t, givenToken(*token))
 		if err != nil {
 			return err
 		}

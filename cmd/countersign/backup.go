@@ -72,7 +72,7 @@ func announce(ctx context.Context, cfg config.Config, database string) (_ string
 	defer func() { err = errors.Join(err, book.DB.Close()) }()
 	var report strings.Builder
 	for _, tenant := range slices.Sorted(maps.Keys(cfg.Tenants)) {
-		doubts, err := book.Restored(ctx, tenant, "The database was restored from a backup by "+shellOperator().Name+".")
+		doubts, err := book.Restored(ctx, tenant, "The database was restored from a backup by "+commandUser()+".")
 		if err != nil {
 			return "", fmt.Errorf("the restore is not complete; mend this and run the command again: tenant %s: %w", tenant, err)
 		}

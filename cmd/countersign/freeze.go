@@ -2,7 +2,7 @@ package main
 
 import (
 	"fmt"
-	"os/user"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,13 +36,13 @@ func freezeCommand() *cobra.Command {
 	return group("freeze", "Stop calls and sending at once",
 		withTenant(set, func(book *proposal.Book, t *config.Tenant) error {
 			target := setTarget()
-			if boxes, err := app.Toolboxes(book.Config); err == nil && target.Scope == freeze.Tool && boxes[t.ID].Find(strings.ToLower(target.Value)) == nil {
-				return fmt.Errorf("there is no tool %q, so nothing was frozen", target.Value)
+			if boxes, err := app.Toolboxes(book.Config); err == nil && target.Scope == freeze.Tool && !slices.Contains(boxes[t.ID].Freezable(), strings.ToLower(target.Value)) {
+				return fmt.Errorf("there is no tool %q that reaches the ERP, so nothing was frozen", target.Value)
 			}
-			return show(set, book, t, book.Freezes.Set(set.Context(), t.ID, shellOperator(), target, *reason))
+			return show(set, book, t, book.Freezes.Set(set.Context(), t.ID, freeze.Operator{Name: commandUser()}, target, *reason))
 		}),
 		withTenant(lift, func(book *proposal.Book, t *config.Tenant) error {
-			return show(lift, book, t, book.Freezes.Lift(lift.Context(), t.ID, shellOperator(), liftTarget()))
+			return show(lift, book, t, book.Freezes.Lift(lift.Context(), t.ID, freeze.Operator{Name: commandUser()}, liftTarget()))
 		}),
 		withTenant(list, func(book *proposal.Book, t *config.Tenant) error { return show(list, book, t, nil) }),
 	)
@@ -63,12 +63,4 @@ func targetFlags(cmd *cobra.Command) func() freeze.Target {
 		}
 		return freeze.Target{Scope: freeze.Tenant, WritesOnly: *writesOnly}
 	}
-}
-
-func shellOperator() freeze.Operator {
-	name := "the command line"
-	if u, err := user.Current(); err == nil {
-		name = u.Username + " on " + name
-	}
-	return freeze.Operator{Name: name}
 }

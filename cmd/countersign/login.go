@@ -28,10 +28,15 @@ const (
 	loginTimeout  = 30 * time.Second
 )
 
+// givenToken returns the flag's token, or else the environment's, or nothing.
+func givenToken(flagValue string) string {
+	return strings.TrimSpace(cmp.Or(flagValue, os.Getenv("COUNTERSIGN_TOKEN")))
+}
+
 // userToken returns the token for the MCP endpoint at url: the flag's, then the
 // environment's, then the saved login's. With none it fails with [setup.ErrNoLogin].
 func userToken(cmd *cobra.Command, url, flagValue string) (string, error) {
-	if token := strings.TrimSpace(cmp.Or(flagValue, os.Getenv("COUNTERSIGN_TOKEN"))); token != "" {
+	if token := givenToken(flagValue); token != "" {
 		return token, nil
 	}
 	session, err := setup.Saved(strings.TrimRight(url, "/"))

@@ -15,6 +15,7 @@ import (
 	"countersign/internal/app"
 	"countersign/internal/config"
 	"countersign/internal/declared"
+	"countersign/internal/setup"
 	"countersign/internal/tool"
 )
 
@@ -31,7 +32,7 @@ func toolsNewCommand() *cobra.Command {
 	flags.StringSliceVar(&o.Properties, "properties", nil, "the `names` to return or write (default: the first few)")
 	saved := flags.String("metadata", "", "a saved $metadata `file`")
 	tenant := flags.String("tenant", "", "download the metadata of the tenant with this `name`")
-	path := flags.String("config", "countersign.yaml", "the configuration `file`, for --tenant")
+	path := flags.String("config", setup.ConfigFile, "the configuration `file`, for --tenant")
 	cmd.MarkFlagsOneRequired("metadata", "tenant")
 	cmd.MarkFlagsMutuallyExclusive("metadata", "tenant")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -46,7 +47,7 @@ func toolsNewCommand() *cobra.Command {
 		}
 		defer func() { err = errors.Join(err, f.Close()) }()
 		if *tenant != "" {
-			if err := downloadMetadata(cmd.Context(), *path, config.TenantID(*tenant), f); err != nil {
+			if err := downloadMetadata(cmd.Context(), *path, *tenant, f); err != nil {
 				return fmt.Errorf("download the metadata, or save it and pass --metadata: %w", err)
 			}
 		}
@@ -58,23 +59,24 @@ func toolsNewCommand() *cobra.Command {
 	return cmd
 }
 
-func downloadMetadata(ctx context.Context, path string, id config.TenantID, w io.Writer) error {
+func downloadMetadata(ctx context.Context, path, tenant string, w io.Writer) error {
 	cfg, err := config.Load(path)
 	if err != nil {
 		return err
 	}
-	if cfg.Tenants[id] == nil {
-		return fmt.Errorf("the configuration has no tenant %q", id)
+	t, err := tenantOf(cfg, tenant)
+	if err != nil {
+		return err
 	}
 	out, err := app.Connect(cfg, time.Now)
 	if err != nil {
 		return err
 	}
-	service, err := out.Broker.Service(cfg.Tenants[id])
+	service, err := out.Broker.Service(t)
 	if err != nil {
 		return err
 	}
-	return out.ERPs[id].Reader(service).Metadata(ctx, w)
+	return out.ERPs[t.ID].Reader(service).Metadata(ctx, w)
 }
 
 func toolsLintCommand() *cobra.Command {
