@@ -7,15 +7,6 @@ import (
 	"countersign/internal/proposal"
 )
 
-// Toolboxes returns each tenant's tools, for commands that only look at them.
-func Toolboxes(cfg *config.Config) (map[config.TenantID]gate.Toolbox, error) {
-	shared, declared, err := Tools(&proposal.Book{Config: cfg})
-	if err != nil {
-		return nil, err
-	}
-	return gate.NewToolboxes(cfg, shared, declared)
-}
-
 // Explain answers a question from the configuration's files alone.
 func Explain(cfg *config.Config, q gate.Question) ([]proposal.Detail, error) {
 	p, err := policy.Load(cfg.PolicyFile)

@@ -10,6 +10,7 @@ import (
 	"countersign/internal/config"
 	"countersign/internal/declared"
 	"countersign/internal/dynamics"
+	"countersign/internal/gate"
 	"countersign/internal/proposal"
 	"countersign/internal/tool"
 )
@@ -36,4 +37,13 @@ func erpClients(cfg *config.Config, transport http.RoundTripper, now func() time
 		}
 	}
 	return erps, nil
+}
+
+// Toolboxes returns each tenant's tools, for commands that only look at them.
+func Toolboxes(cfg *config.Config) (map[config.TenantID]gate.Toolbox, error) {
+	shared, declared, err := Tools(&proposal.Book{Config: cfg})
+	if err != nil {
+		return nil, err
+	}
+	return gate.NewToolboxes(cfg, shared, declared)
 }

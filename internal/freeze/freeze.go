@@ -8,7 +8,6 @@ package freeze
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -97,7 +96,7 @@ func (f Freeze) stops(a Act) bool {
 func refusal(list []Freeze, a Act) error {
 	for _, f := range list {
 		if f.stops(a) {
-			return &fault.Error{Kind: fault.Unavailable, Message: fmt.Sprintf("An operator has frozen %s. It stays so until an operator lifts the freeze.", f.Target)}
+			return fault.New(fault.Unavailable, "An operator has frozen %s. It stays so until an operator lifts the freeze.", f.Target)
 		}
 	}
 	return nil

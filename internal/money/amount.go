@@ -27,7 +27,13 @@ func (c Currency) Places() int {
 
 // Format writes x with the currency's decimals, and with more if x has more.
 // It never rounds.
-func (c Currency) Format(x Decimal) string { return x.Padded(c.Places()) }
+func (c Currency) Format(x Decimal) string {
+	whole, fraction, _ := strings.Cut(x.String(), ".")
+	if fraction += strings.Repeat("0", max(0, c.Places()-len(fraction))); fraction == "" {
+		return whole
+	}
+	return whole + "." + fraction
+}
 
 // Round rounds x half away from zero to the currency's decimals.
 func (c Currency) Round(x Decimal) Decimal { return x.round(c.Places()) }

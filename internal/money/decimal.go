@@ -106,15 +106,6 @@ func (x Decimal) String() string {
 	return z.Text('f')
 }
 
-// Padded is like String, with at least the given number of decimal places.
-func (x Decimal) Padded(places int) string {
-	whole, fraction, _ := strings.Cut(x.String(), ".")
-	if places == 0 && fraction == "" {
-		return whole
-	}
-	return whole + "." + fraction + strings.Repeat("0", max(0, places-len(fraction)))
-}
-
 // MarshalText implements [encoding.TextMarshaler].
 func (x Decimal) MarshalText() ([]byte, error) { return []byte(x.String()), nil }
 

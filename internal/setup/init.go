@@ -34,9 +34,6 @@ const (
 	keyFile    = "countersign.key"
 )
 
-// CLIHost is the host under which the command line is registered as an agent.
-const CLIHost = "Countersign CLI"
-
 // Answers are what [Init] is told. Whatever is empty and has no default is
 // written as a [config.Placeholder].
 type Answers struct {
@@ -139,8 +136,7 @@ func render(a Answers) (map[string][]byte, error) {
 		CompanyIDs []string
 		Roles      []role
 		Tools      []*tool.Tool
-		CLIHost    string
-	}{a, slices.Sorted(maps.Keys(a.Companies)), roles, tools, CLIHost})
+	}{a, slices.Sorted(maps.Keys(a.Companies)), roles, tools})
 	if err != nil {
 		return nil, err
 	}

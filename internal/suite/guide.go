@@ -12,9 +12,7 @@ var declarationBlock = regexp.MustCompile("(?s)```yaml\n(name: (\\w+)\n.*?)```")
 func Declarations(t testing.TB, page string) map[string]string {
 	t.Helper()
 	text, err := os.ReadFile(page)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	all := map[string]string{}
 	for _, m := range declarationBlock.FindAllStringSubmatch(string(text), -1) {
 		all[m[2]] = m[1]

@@ -53,13 +53,6 @@ func StartPostgreSQL(t testing.TB) *PostgreSQL {
 	return pg
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (pg *PostgreSQL) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(pg.bin, name), args...) //nolint:gosec // Tests name the program.
 	cmd.Dir, cmd.SysProcAttr = pg.folder, pg.account

@@ -9,15 +9,6 @@ import (
 	"testing"
 )
 
-// FreeAddress returns a loopback address for a server that cannot report the port it chose.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, ln.Close())
-	return ln.Addr().String()
-}
-
 // StartRedis starts a real server that ends with the test, or skips the test if none is installed.
 func StartRedis(t testing.TB) (url string, stop func()) {
 	t.Helper()

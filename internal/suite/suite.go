@@ -2,6 +2,7 @@
 package suite
 
 import (
+	"net"
 	"os"
 	"testing"
 )
@@ -13,4 +14,20 @@ func Skip(t testing.TB, name, reason string) {
 		t.Fatalf("the %s suite must run in CI: %s", name, reason)
 	}
 	t.Skipf("skipped the %s suite: %s", name, reason)
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// FreeAddress returns a loopback address for a server that cannot report the port it chose.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	check(t, ln.Close())
+	return ln.Addr().String()
 }

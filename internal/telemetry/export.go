@@ -23,13 +23,13 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
-// Enabled reads a Boolean variable as OpenTelemetry specifies.
-func Enabled(variable string) bool { return strings.EqualFold(os.Getenv(variable), "true") }
+// enabled reads a Boolean variable as OpenTelemetry specifies.
+func enabled(variable string) bool { return strings.EqualFold(os.Getenv(variable), "true") }
 
 // chosen reports whether the environment selects an exporter for a signal, TRACES or METRICS.
 func chosen(signal, exporter string) bool {
 	names := strings.ReplaceAll(cmp.Or(os.Getenv("OTEL_"+signal+"_EXPORTER"), "otlp"), " ", "")
-	return !Enabled("OTEL_SDK_DISABLED") && slices.Contains(strings.Split(names, ","), exporter)
+	return !enabled("OTEL_SDK_DISABLED") && slices.Contains(strings.Split(names, ","), exporter)
 }
 
 // otlp returns a signal's exporter, which reads the other variables itself. Without

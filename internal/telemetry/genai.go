@@ -63,7 +63,7 @@ func CacheHit(ctx context.Context) { trace.SpanFromContext(ctx).AddEvent("counte
 // Content adds a prompt, arguments or a result to the span, if the user has opted in.
 // The server never calls it.
 func (s *Span) Content(key string, value []byte) {
-	if s != nil && Enabled("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") {
+	if s != nil && enabled("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") {
 		s.span.SetAttributes(attribute.String(key, string(value)))
 	}
 }

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -57,11 +58,7 @@ func (in *instruments) create(meter metric.Meter) (err error) {
 // The tool is empty if the tenant has none of that name.
 func ToolCalled(ctx context.Context, tenant config.TenantID, tool string, err error) {
 	if t := from(ctx); t != nil {
-		outcome := fault.Kind("ok")
-		if err != nil {
-			outcome = fault.From(err).Kind
-		}
-		attrs := []attribute.KeyValue{tenantKey.String(string(tenant)), outcomeKey.String(string(outcome))}
+		attrs := []attribute.KeyValue{tenantKey.String(string(tenant)), outcomeKey.String(cmp.Or(KindOf(err), "ok"))}
 		annotate(ctx, attrs...)
 		t.calls.Add(ctx, 1, metric.WithAttributes(append(attrs, toolKey.String(tool))...))
 	}
