@@ -41,20 +41,28 @@ import (
 	"database/sql/driver"
 	"time"
 
-	"modernc.org/sqlite"
-
 	"countersign/internal/store"
 )
 
 func init() {
-	sql.Register("slow", slowDriver{})
-	store.OpenPool = func(_, dsn string) (*sql.DB, error) { return sql.Open("slow", dsn) }
+	store.OpenPool = func(name, dsn string) (*sql.DB, error) {
+		db, err := sql.Open(name, dsn)
+		if err != nil {
+			return nil, err
+		}
+		return sql.OpenDB(slowConnector{db.Driver(), dsn}), db.Close()
+	}
 }
 
-type slowDriver struct{}
+type slowConnector struct {
+	driver driver.Driver
+	dsn    string
+}
 
-func (slowDriver) Open(dsn string) (driver.Conn, error) {
-	conn, err := new(sqlite.Driver).Open(dsn)
+func (c slowConnector) Driver() driver.Driver { return c.driver }
+
+func (c slowConnector) Connect(context.Context) (driver.Conn, error) {
+	conn, err := c.driver.Open(c.dsn)
 	if err != nil {
 		return nil, err
 	}

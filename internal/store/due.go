@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"countersign/internal/config"
@@ -47,8 +48,18 @@ func (db *DB) Due(ctx context.Context, kind string, now time.Time, perLane int) 
 		) AS ranked WHERE place <= $3 ORDER BY due_at`, kind, now.UnixMilli(), perLane, kind+"/%"))
 }
 
-// Ping reports whether the database answers.
+// Ping reports whether the database answers. After a write that it failed, as on
+// a full disk, it must also have taken one again.
 func (db *DB) Ping(ctx context.Context) error {
+	if tenant := db.unwritable.Load(); tenant != nil {
+		err := db.Write(ctx, *tenant, func(tx *Tx) error {
+			return errors.Join(tx.Schedule("ping", "", time.UnixMilli(0)), tx.Schedule("ping", "", time.Time{}))
+		})
+		if err == nil {
+			db.unwritable.CompareAndSwap(tenant, nil)
+		}
+		return err
+	}
 	_, err := db.Due(ctx, "", time.Time{}, 0)
 	return err
 }

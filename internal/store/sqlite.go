@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // The driver.
 
 	"countersign/internal/config"
 )
@@ -25,10 +24,10 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	db.write = (&sharer{pool: db.writer}).transact
 	dsn := fileURL(path) + "?_pragma=busy_timeout(10000)"
-	if err := db.writer.open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate", 1); err != nil {
+	if err := db.writer.open(preparingSQLite, dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate", 1); err != nil {
 		return nil, err
 	}
-	if err := db.reader.open("sqlite", dsn+"&_pragma=query_only(1)", 4); err != nil {
+	if err := db.reader.open(preparingSQLite, dsn+"&_pragma=query_only(1)", 4); err != nil {
 		return nil, errors.Join(err, db.writer.Close())
 	}
 	if err := migrate(ctx, goose.DialectSQLite3, db.writer.DB); err != nil {

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -39,6 +40,8 @@ type DB struct {
 	write func(context.Context, config.TenantID, func(*Tx) error) error
 	// turns holds, for each tenant, a channel that is full while this process writes.
 	turns sync.Map
+	// unwritable is the tenant of a write that found something unavailable, until [DB.Ping] has written again.
+	unwritable atomic.Pointer[config.TenantID]
 }
 
 // pool is the connections for one kind of transaction.
@@ -124,7 +127,14 @@ func (db *DB) Read(ctx context.Context, tenant config.TenantID, fn func(*Tx) err
 // A caller that goes away does not interrupt it, since that could only turn a
 // known outcome into an unknown one.
 func (db *DB) Write(ctx context.Context, tenant config.TenantID, fn func(*Tx) error) error {
-	ctx = context.WithoutCancel(ctx)
+	err := db.writeInTurn(context.WithoutCancel(ctx), tenant, fn)
+	if fault.Is(err, fault.Unavailable) {
+		db.unwritable.Store(new(tenant))
+	}
+	return err
+}
+
+func (db *DB) writeInTurn(ctx context.Context, tenant config.TenantID, fn func(*Tx) error) error {
 	// Writers queue here and not in the database, so that one tenant's queue
 	// cannot hold every connection.
 	stored, _ := db.turns.LoadOrStore(tenant, make(chan struct{}, 1))
