@@ -70,6 +70,9 @@ func (c *call) examine(answer []byte) error {
 	if c.protocol == plainHTTP {
 		return c.matches(answer)
 	}
+	if _, data, isEvent := bytes.Cut(answer, []byte("\ndata: ")); isEvent {
+		answer = data
+	}
 	var message struct {
 		ID     int `json:"id"`
 		Result struct {

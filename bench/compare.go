@@ -39,8 +39,8 @@ type comparison struct {
 func compareCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "bench", Short: "Compare a governed read with ungoverned servers", Args: cobra.NoArgs}
 	var c comparison
-	cmd.Flags().IntVar(&c.rounds, "rounds", 5, "how often each server is measured")
-	cmd.Flags().DurationVar(&c.duration, "duration", 3*time.Second, "how long each server is loaded in a round")
+	cmd.Flags().IntVar(&c.rounds, "rounds", 9, "how often each server is measured")
+	cmd.Flags().DurationVar(&c.duration, "duration", 2*time.Second, "how long each server is loaded in a round")
 	names := cmd.Flags().StringSlice("peers", peerNames(), "the peers to compare with")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, not a table")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -122,7 +122,13 @@ func (c *comparison) start(ctx context.Context, l *lab, chosen []peer) error {
 		if err != nil {
 			return err
 		}
-		c.contenders = append(c.contenders, &contender{name: p.name, protocol: p.protocol, load: newLoad(server, orderCalls(p.protocol), nil)})
+		callers := newLoad(server, orderCalls(p.protocol), nil)
+		if p.mode == withSessions {
+			if err := callers.openSessions(ctx); err != nil {
+				return err
+			}
+		}
+		c.contenders = append(c.contenders, &contender{name: p.name, protocol: p.protocol, load: callers})
 	}
 	return nil
 }

@@ -137,6 +137,15 @@ func summarise(samples []sample) (f figures) {
 	return f
 }
 
+// over compares rates round by round, so that drift in the machine's speed cancels out.
+func (f figures) over(other figures) float64 {
+	ratios := make([]float64, len(f.Rounds))
+	for i, rate := range f.Rounds {
+		ratios[i] = rate / other.Rounds[i]
+	}
+	return quantile(ratios, 0.5)
+}
+
 // quantile interpolates between the two nearest values.
 func quantile(values []float64, q float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))

@@ -24,8 +24,12 @@ var peers = []peer{
 	{name: "typescript_tuned", protocol: mcp2025, script: "tuned.js"},
 	{name: "go_sdk", protocol: mcp2025, mode: "sdk"},
 	{name: "go_sdk_2026", protocol: mcp2026, mode: "sdk"},
+	{name: "go_sdk_sessions", protocol: mcp2025, mode: withSessions},
 	{name: "floor", protocol: plainHTTP, mode: "floor"},
 }
+
+// withSessions is the mode of the Go peer that keeps a session for each user.
+const withSessions = "sessions"
 
 const typescriptDir = "bench/peers/typescript"
 

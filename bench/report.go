@@ -16,7 +16,7 @@ import (
 
 // report is the outcome of a comparison. Its maps are by peer.
 type report struct {
-	// Ratios divide Countersign's calls a second by the peer's.
+	// Ratios divide Countersign's calls a second by the peer's in each round, and take the median.
 	Ratios map[string]float64 `json:"ratios"`
 	// AddedP50 is Countersign's p50 less the peer's, on one connection.
 	AddedP50     map[string]float64 `json:"added_p50_ms"`
@@ -51,7 +51,7 @@ func (r *report) compare(governed, peer string) {
 		return r.Servers[slices.IndexFunc(r.Servers, func(s serverResult) bool { return s.Name == name })]
 	}
 	ours, theirs := find(governed), find(peer)
-	r.Ratios[peer] = ours.Busy.CallsPerSecond / theirs.Busy.CallsPerSecond
+	r.Ratios[peer] = ours.Busy.over(theirs.Busy)
 	r.AddedP50[peer] = ours.Quiet.P50Millis - theirs.Quiet.P50Millis
 }
 
@@ -81,7 +81,7 @@ func (r *report) writeTable(w io.Writer) error {
 	if err := align(&out, rows); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "%s\nratio: Countersign's calls/s over the peer's. added: its p50 less the peer's, on one connection.\n%s", &out, &notes)
+	_, err := fmt.Fprintf(w, "%s\nratio: Countersign's calls/s over the peer's, in the median round. added: its p50 less the peer's, on one connection.\n%s", &out, &notes)
 	return err
 }
 

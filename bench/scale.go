@@ -33,7 +33,7 @@ func scaleCommand() *cobra.Command {
 	for _, each := range settings {
 		names = append(names, each.name)
 	}
-	cmd.Flags().IntVar(&s.rounds, "rounds", 3, "how often each server is measured")
+	cmd.Flags().IntVar(&s.rounds, "rounds", 7, "how often each server is measured")
 	cmd.Flags().DurationVar(&s.duration, "duration", time.Second, "how long each server is loaded in a round")
 	cmd.Flags().IntVar(&s.tenants, "tenants", 1000, "how many tenants many_tenants has")
 	cmd.Flags().IntVar(&s.records, "records", 1_000_000, "how many records full_log starts with")
@@ -147,7 +147,7 @@ func (s *contender) writeRow(rows *bytes.Buffer, baseline figures) error {
 	peak, err := s.load.server.peakMegabytes()
 	b := summarise(s.busy)
 	fmt.Fprintf(rows, "%s\t%.0f\t%.0f-%.0f\t%.2f×\t%.0f\t%.2f\t%.2f\t%.3f\t%.0f\t%d\t%d\n", s.name, b.CallsPerSecond, slices.Min(b.Rounds), slices.Max(b.Rounds),
-		b.CallsPerSecond/baseline.CallsPerSecond, b.CPUMicros, b.P50Millis, b.P99Millis, summarise(s.quiet).P50Millis,
+		b.over(baseline), b.CPUMicros, b.P50Millis, b.P99Millis, summarise(s.quiet).P50Millis,
 		peak, s.deployment.startUp.Milliseconds(), 100*(after-before)/rest)
 	return errors.Join(beforeErr, afterErr, err)
 }
