@@ -18,6 +18,8 @@ type routine struct {
 	run     func(c *call, bound *record) (any, error)
 }
 
+func (r *routine) isService() bool { return strings.Count(r.path, "/") == 2 }
+
 // resolveRoutine routes a path below the environment's root.
 func (op *operation) resolveRoutine(path string) bool {
 	name, isService := strings.CutPrefix(path, "/api/services/")
@@ -34,10 +36,14 @@ func (op *operation) resolveRoutine(path string) bool {
 		op.set, name = set, setName+"/"+action
 	}
 	i := slices.IndexFunc(routines, func(r *routine) bool { return r.path == name })
-	if i < 0 || isService != (strings.Count(name, "/") == 2) {
+	if i < 0 || isService != routines[i].isService() {
 		return false
 	}
-	op.resource, op.routine = routineResource, routines[i]
+	if isService && op.method == http.MethodGet {
+		op.resource, op.listing = listingResource, description("RebateRequest", "Object")
+	} else {
+		op.resource, op.routine = routineResource, routines[i]
+	}
 	return true
 }
 

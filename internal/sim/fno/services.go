@@ -71,12 +71,22 @@ func (s *Server) newCall(tx *transaction, op *operation, in values) *call {
 
 // resolveService routes what follows /api/services/, which ends in a slash unless it is empty.
 func (op *operation) resolveService(path string) bool {
-	var below []string
+	var all, below []string
 	for _, s := range services {
-		if rest, ok := strings.CutPrefix(s.path+"/", path); ok && rest == "" {
+		if s.path+"/" == path {
 			op.resource, op.service = operationResource, s
 			return true
-		} else if name, _, _ := strings.Cut(rest, "/"); ok && !slices.Contains(below, name) {
+		}
+		all = append(all, s.path)
+	}
+	for _, r := range routines {
+		if r.isService() {
+			all = append(all, r.path)
+		}
+	}
+	for _, each := range all {
+		rest, ok := strings.CutPrefix(each, path)
+		if name, _, _ := strings.Cut(rest, "/"); ok && !slices.Contains(below, name) {
 			below = append(below, name)
 		}
 	}
@@ -99,9 +109,11 @@ func (s *service) describe() response {
 	if s.run == nil {
 		return plainJSON(http.StatusOK, Row{"Parameters": []Row{}, "Return": Row{"Name": "return", "Type": "AifUserSessionInfo"}})
 	}
-	return plainJSON(http.StatusOK, Row{
-		"Parameters": []Row{{"Name": "_request", "Type": "CountersignRequest"}}, "Return": Row{"Name": "return", "Type": "CountersignReceipt"},
-	})
+	return plainJSON(http.StatusOK, description("CountersignRequest", "CountersignReceipt"))
+}
+
+func description(request, answer string) Row {
+	return Row{"Parameters": []Row{{"Name": "_request", "Type": request}}, "Return": Row{"Name": "return", "Type": answer}}
 }
 
 func (s *Server) invoke(op *operation) response {

@@ -89,7 +89,8 @@ func TestPostingChecksTotalsPeriodAndBalance(t *testing.T) {
 
 func TestServicesDescribeThemselvesAndRefuseBadRequests(t *testing.T) {
 	e := start(t)
-	e.get("/api/services").want(200, "ServiceGroups", "Countersign", "UserSessionService")
+	e.get("/api/services").want(200, "ServiceGroups", "Countersign", "UserSessionService", "Rebates")
+	e.get("/api/services/Rebates/RebateService/closeAgreement").want(200, "_request")
 	e.get("/api/services/Countersign").want(200, "CountersignService")
 	e.get(contract).want(200, "Operations", "cancelInvoice")
 	e.get(contract+"postJournal").want(200, "_request")
