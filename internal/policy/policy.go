@@ -70,6 +70,18 @@ type Request struct {
 	ClientID string
 }
 
+// deed words what is asked, to follow "let you".
+func (r Request) deed() string {
+	switch r.Action {
+	case Audit:
+		return "read the audit log"
+	case Operate:
+		return "operate Countersign"
+	default:
+		return string(r.Action) + " " + r.Tool.Name
+	}
+}
+
 // Policy is an immutable set of Cedar policies.
 type Policy struct {
 	set     *cedar.PolicySet
@@ -101,6 +113,9 @@ func Load(path string) (*Policy, error) {
 	list, err := cedar.NewPolicyListFromBytes(path, []byte(source))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(list) == 0 {
+		return nil, fmt.Errorf("%s holds no policy, so it would deny every call; note that a // comment ends only at a line feed", path)
 	}
 	set, digest := cedar.NewPolicySet(), sha256.New()
 	for _, p := range list {
@@ -137,13 +152,13 @@ func (p *Policy) Decide(r Request) (audit.Policy, error) {
 			Because(fmt.Errorf("cedar: %s", why.Errors[0].Message))
 	case len(why.Reasons) == 0:
 		verdict.Rule = "default-deny"
-		return verdict, forbidden("Your roles%s %v do not let you %s %s. Ask an administrator for a role that does.%s",
-			in(r.Company), verdict.Roles, r.Action, r.Tool.Name, overageHint(r.Principal))
+		return verdict, forbidden("Your roles%s %v do not let you %s. Ask an administrator for a role that does.%s",
+			in(r.Company), verdict.Roles, r.deed(), overageHint(r.Principal))
 	}
 	first := slices.MinFunc(why.Reasons, func(a, b cedar.DiagnosticReason) int { return a.Position.Offset - b.Position.Offset })
 	verdict.Rule = string(first.PolicyID)
 	if decision != cedar.Allow {
-		return verdict, forbidden("Policy %q does not let you %s %s%s.", verdict.Rule, r.Action, r.Tool.Name, in(r.Company))
+		return verdict, forbidden("Policy %q does not let you %s%s.", verdict.Rule, r.deed(), in(r.Company))
 	}
 	p.permitted.Set(q, verdict.Rule)
 	return verdict, nil
