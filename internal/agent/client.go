@@ -105,7 +105,7 @@ func (b *bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 // CheckAddress refuses a URL to which a secret would travel in the clear.
 func CheckAddress(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "https" && (u.Scheme != "http" || !config.IsLoopback(u.Hostname())) {
+	if err != nil || !config.IsSecure(u) {
 		return nil, fmt.Errorf("%q is no address to send a token to: use https, or http on loopback", address)
 	}
 	return u, nil
