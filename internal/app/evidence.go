@@ -9,28 +9,30 @@ import (
 )
 
 func (a *App) wireEvidence(out *Outside) {
+	a.work = append(a.work, func(ctx context.Context) {
+		a.Book.Log.KeepIndexed(ctx, func(tenant config.TenantID, err error) {
+			a.logger.ErrorContext(ctx, "cannot index the audit log", "tenant", tenant, "error", err)
+		})
+	})
 	publisher := &evidence.Publisher{Book: a.Book, HTTP: out.HTTP, Logger: a.logger}
 	for _, t := range a.Book.Config.Tenants {
-		a.repeat(t, time.Second, "cannot index the audit log", func(ctx context.Context) error { return a.Book.Log.Index(ctx, t.ID) })
 		if t.Checkpoints != nil {
-			a.repeat(t, min(t.Checkpoints.Every/10, time.Minute), "cannot publish a checkpoint", func(ctx context.Context) error { return publisher.Publish(ctx, t) })
+			a.work = append(a.work, func(ctx context.Context) { a.publish(ctx, publisher, t) })
 		}
 	}
 }
 
-// repeat adds background work that pauses between its turns, and for longer after a failure.
-func (a *App) repeat(t *config.Tenant, pause time.Duration, complaint string, turn func(context.Context) error) {
-	a.work = append(a.work, func(ctx context.Context) {
-		for ctx.Err() == nil {
-			wait := pause
-			if err := turn(ctx); err != nil && ctx.Err() == nil {
-				a.logger.ErrorContext(ctx, complaint, "tenant", t.ID, "error", err)
-				wait = time.Minute
-			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(wait):
-			}
+// publish pauses between its turns, and for longer after a failure.
+func (a *App) publish(ctx context.Context, publisher *evidence.Publisher, t *config.Tenant) {
+	for ctx.Err() == nil {
+		wait := min(t.Checkpoints.Every/10, time.Minute)
+		if err := publisher.Publish(ctx, t); err != nil && ctx.Err() == nil {
+			a.logger.ErrorContext(ctx, "cannot publish a checkpoint", "tenant", t.ID, "error", err)
+			wait = time.Minute
 		}
-	})
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
 }

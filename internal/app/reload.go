@@ -88,6 +88,7 @@ func (a *App) successor(ctx context.Context) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
+	book.Log.Succeed(a.Book.Log)
 	next, err := assemble(ctx, book, a.opts)
 	if err != nil {
 		return nil, err

@@ -182,6 +182,16 @@ func TestLogSignedByAnotherKeyIsNotExtended(t *testing.T) {
 	fails(t, f.replica().Append(t.Context(), "a", &audit.Record{}), "cannot be trusted")
 }
 
+func TestASuccessorRefusesALogThatHasShrunk(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, newRing(t)).add(3)
+	whole, shorter := f.replica(), newFixture(t, f.ring).add(2).replica()
+	whole.Succeed(f.Log)
+	shorter.Succeed(f.Log)
+	whole.add(1)
+	fails(t, shorter.Append(t.Context(), "a", &audit.Record{}), "cannot be trusted")
+}
+
 func TestFailedChangeLeavesNeitherStateNorRecord(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, newRing(t)).add(1)

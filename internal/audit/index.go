@@ -73,6 +73,32 @@ func (l *Log) Index(ctx context.Context, tenant config.TenantID) error {
 	return err
 }
 
+// KeepIndexed indexes every tenant's log, and then each block that this process
+// fills, until ctx ends. A block that fails is tried again with the tenant's next.
+func (l *Log) KeepIndexed(ctx context.Context, failed func(config.TenantID, error)) {
+	for tenant := range l.tenants {
+		l.noteFilled(tenant)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case tenant := <-l.filled:
+			l.tenants[tenant].listed.Store(false)
+			if err := l.Index(ctx, tenant); err != nil && ctx.Err() == nil {
+				failed(tenant, err)
+			}
+		}
+	}
+}
+
+// noteFilled never blocks, since the channel has room for every tenant.
+func (l *Log) noteFilled(tenant config.TenantID) {
+	if !l.tenants[tenant].listed.Swap(true) {
+		l.filled <- tenant
+	}
+}
+
 // Size returns how many records the tenant's log has in storage.
 func (l *Log) Size(ctx context.Context, tenant config.TenantID) (int64, error) {
 	_, size, err := l.extent(ctx, tenant)

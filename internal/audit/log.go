@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -31,6 +33,8 @@ type Log struct {
 	instance    string
 	now         func() time.Time
 	tenants     map[config.TenantID]*tenantLog
+	pace        pacer
+	filled      chan config.TenantID
 }
 
 // tenantLog is what this process knows of one tenant's log.
@@ -40,22 +44,12 @@ type tenantLog struct {
 	// its signed form. They save verifying our own signature on each commit.
 	known      tree
 	checkpoint []byte
-	// waiting collects records while a commit is under way.
-	waiting    *group
-	committing bool
-	// lastCommit and lastSize describe the previous group. Only the committer uses them.
-	lastCommit time.Time
-	lastSize   int
-}
-
-const commitSpacing = time.Millisecond
-
-// gather spaces out commits while calls overlap. A commit costs as much as a whole
-// call, however few records it holds. A lone caller never waits.
-func (t *tenantLog) gather() {
-	if t.lastSize > 1 {
-		time.Sleep(commitSpacing - time.Since(t.lastCommit))
-	}
+	// waiting collects records until its commit starts.
+	waiting *group
+	// committing is held for a group's commit.
+	committing sync.Mutex
+	// listed says that the tenant is in the log's filled channel.
+	listed atomic.Bool
 }
 
 // group is the records that share one commit.
@@ -65,13 +59,28 @@ type group struct {
 	err    error
 }
 
+var errAbandoned = errors.New("the commit of audit records panicked")
+
 // New returns the log of cfg's tenants. Records name this process as instance.
 func New(cfg *config.Config, db *store.DB, ring *keyring.Ring, instance string, now func() time.Time) *Log {
 	l := &Log{db: db, ring: ring, environment: cfg.Environment, instance: instance, now: now, tenants: map[config.TenantID]*tenantLog{}}
+	l.filled = make(chan config.TenantID, len(cfg.Tenants))
 	for id := range cfg.Tenants {
 		l.tenants[id] = new(tenantLog)
 	}
 	return l
+}
+
+// Succeed tells a log that is not yet in use how long the one before it knew
+// each tenant's to be, so that it too refuses one that has been cut short.
+func (l *Log) Succeed(earlier *Log) {
+	for id, old := range earlier.tenants {
+		if t := l.tenants[id]; t != nil {
+			old.mu.Lock()
+			t.known.size = old.known.size
+			old.mu.Unlock()
+		}
+	}
 }
 
 // Append returns nil only once r is durable. Concurrent calls share a commit.
@@ -82,36 +91,38 @@ func (l *Log) Append(ctx context.Context, tenant config.TenantID, r *Record) err
 	}
 	t := l.tenants[tenant]
 	t.mu.Lock()
-	if t.waiting == nil {
-		t.waiting = &group{done: make(chan struct{})}
+	first := t.waiting == nil
+	if first {
+		t.waiting = &group{done: make(chan struct{}), err: errAbandoned}
 	}
 	g := t.waiting
 	g.bodies = append(g.bodies, body)
-	if !t.committing {
-		t.committing = true
-		go l.commitGroups(context.WithoutCancel(ctx), tenant)
-	}
 	t.mu.Unlock()
+	if turn := l.pace.arrive(); first {
+		<-turn
+		l.commitGroup(ctx, tenant, g)
+	}
 	<-g.done
 	return g.err
 }
 
-// commitGroups commits one group after another until no record waits.
-func (l *Log) commitGroups(ctx context.Context, tenant config.TenantID) {
+// Expect says that a call is running whose record will follow once finished
+// has been called. It only helps records to share commits.
+func (l *Log) Expect() (finished func()) {
+	l.pace.expect(1)
+	return func() { l.pace.expect(-1) }
+}
+
+// commitGroup closes g to further records once the previous group is done, and commits it.
+func (l *Log) commitGroup(ctx context.Context, tenant config.TenantID, g *group) {
+	defer close(g.done)
 	t := l.tenants[tenant]
-	for {
-		t.gather()
-		t.mu.Lock()
-		g := t.waiting
-		t.waiting, t.committing = nil, g != nil
-		t.mu.Unlock()
-		if g == nil {
-			return
-		}
-		t.lastCommit, t.lastSize = time.Now(), len(g.bodies)
-		g.err = l.commit(ctx, tenant, func(*store.Tx) ([][]byte, error) { return g.bodies, nil })
-		close(g.done)
-	}
+	t.committing.Lock()
+	defer t.committing.Unlock()
+	t.mu.Lock()
+	t.waiting = nil
+	t.mu.Unlock()
+	g.err = l.commit(ctx, tenant, func(*store.Tx) ([][]byte, error) { return g.bodies, nil })
 }
 
 // Change runs fn and appends the record that it returns in the same
@@ -158,6 +169,9 @@ func (l *Log) commit(ctx context.Context, tenant config.TenantID, fn func(*store
 	})
 	if err != nil {
 		return err
+	}
+	if next.size/blockSize > batch.FirstSeq/blockSize {
+		l.noteFilled(tenant)
 	}
 	t := l.tenants[tenant]
 	t.mu.Lock()

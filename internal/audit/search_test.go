@@ -1,6 +1,7 @@
 package audit_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"countersign/internal/audit"
 	"countersign/internal/config"
+	"countersign/internal/store"
 )
 
 var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
@@ -81,4 +83,31 @@ func TestSearchAnswersTheSameWithAndWithoutTheIndex(t *testing.T) {
 	if found := must(f.Search(t.Context(), "b", audit.Query{Trace: "t17"}, 1)); len(found) > 0 {
 		t.Error("another tenant finds the record")
 	}
+}
+
+func TestBlocksAreIndexedFromBeforeTheStartAndAsTheyFill(t *testing.T) {
+	t.Parallel()
+	const block = 2048
+	f := busy(t, block)
+	ctx, stop := context.WithCancel(t.Context())
+	var work sync.WaitGroup
+	defer work.Wait()
+	defer stop()
+	work.Go(func() { f.KeepIndexed(ctx, func(_ config.TenantID, err error) { t.Error(err) }) })
+	await := func(want int64) {
+		for blocks, giveUp := int64(0), time.Now().Add(time.Minute); blocks != want; time.Sleep(time.Millisecond) {
+			must(0, f.db.Read(ctx, "a", func(tx *store.Tx) (err error) {
+				blocks, err = tx.NextAuditBlock()
+				return err
+			}))
+			if time.Now().After(giveUp) {
+				t.Fatalf("%d blocks are indexed, want %d", blocks, want)
+			}
+		}
+	}
+	await(1)
+	for range block / 16 {
+		work.Go(func() { f.add(16) })
+	}
+	await(2)
 }

@@ -49,7 +49,9 @@ func (g *Gate) Call(ctx context.Context, c Call) (jsontext.Value, error) {
 		Event: "tool.call", Actor: audit.PersonOf(c.Caller.Principal), Agent: agentOf(c),
 		Tool: clip(c.Tool), RawArguments: string(c.Arguments), TraceID: c.TraceID,
 	}
+	finished := g.book.Log.Expect()
 	result, err := g.call(ctx, c, r)
+	finished()
 	tenant := c.Caller.Tenant.ID
 	err = g.record(ctx, tenant, r, err)
 	telemetry.ToolCalled(ctx, tenant, g.KnownTool(tenant, c.Tool), err)
