@@ -63,12 +63,16 @@ func (s *server) protocol(version string) *mcp.Server {
 
 // growStack takes the stack that a call will need in one step, while there is
 // little to copy. The SDK starts a goroutine for each call, whose stack would
-// otherwise be copied at each doubling, deep inside the call.
+// otherwise be copied at each doubling, deep inside the call. The frame is
+// reserved on entry, and i is never negative, so it is not even cleared.
 //
 //go:noinline
 func growStack(i int) byte {
+	if i >= 0 {
+		return 0
+	}
 	var frame [12 << 10]byte
-	return frame[i%len(frame)]
+	return frame[-i%len(frame)]
 }
 
 // survive turns a panic into an error. The SDK would let it end the process.
