@@ -19,6 +19,19 @@ const (
 	plainHTTP protocol = "no MCP"
 )
 
+// response answers tools/call or tools/list.
+type response struct {
+	ID     int `json:"id"`
+	Result struct {
+		IsError bool `json:"isError"`
+		Content []struct {
+			Text string `json:"text"`
+		} `json:"content"`
+		Structured jsontext.Value `json:"structuredContent"`
+		Tools      jsontext.Value `json:"tools"`
+	} `json:"result"`
+}
+
 // call is one prepared request, and the result that it must get.
 type call struct {
 	protocol protocol
@@ -73,16 +86,7 @@ func (c *call) examine(answer []byte) error {
 	if _, data, isEvent := bytes.Cut(answer, []byte("\ndata: ")); isEvent {
 		answer = data
 	}
-	var message struct {
-		ID     int `json:"id"`
-		Result struct {
-			IsError bool `json:"isError"`
-			Content []struct {
-				Text string `json:"text"`
-			} `json:"content"`
-			Structured jsontext.Value `json:"structuredContent"`
-		} `json:"result"`
-	}
+	var message response
 	if err := json.Unmarshal(answer, &message); err != nil {
 		return err
 	}

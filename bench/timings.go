@@ -72,6 +72,10 @@ func (t *timings) pages(ctx context.Context, rows *bytes.Buffer) error {
 		{name: "passkeys, the operator's", who: "operator", path: "/passkeys"},
 		{name: "delegations", who: "manager", path: "/delegations"},
 		{name: "operations", who: "operator", path: "/operations"},
+		{name: "audit search", who: "auditor", path: "/audit"},
+		{name: "audit search, one tool", who: "auditor", path: "/audit?tool=propose_journal_entry"},
+		{name: "audit record", who: "auditor", path: "/audit/records/1"},
+		{name: "audit download, CSV", who: "auditor", path: "/audit/export/csv?tool=get_sales_order_status"},
 	} {
 		if err := t.page(ctx, rows, v); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("page %s: %w", v.name, err))

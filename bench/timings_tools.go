@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"countersign/internal/catalog"
 	"countersign/internal/proposal"
@@ -131,18 +130,7 @@ func (t *timings) ask(ctx context.Context, tool, arguments string) (a answer, _ 
 	text, err := exchange(ctx, t.info.MCPURL, t.info.Tenants[toolTenant].Tokens["controller"], request)
 	a.took = time.Since(start)
 	after, afterErr := t.demo.cpu()
-	var message struct {
-		Result struct {
-			IsError bool `json:"isError"`
-			Content []struct {
-				Text string `json:"text"`
-			} `json:"content"`
-			Structured struct {
-				ProposalID string `json:"proposal_id"`
-			} `json:"structuredContent"`
-			Tools jsontext.Value `json:"tools"`
-		} `json:"result"`
-	}
+	var message response
 	if err := errors.Join(beforeErr, afterErr, err, json.Unmarshal(text, &message)); err != nil {
 		return a, err
 	}
@@ -153,7 +141,7 @@ func (t *timings) ask(ctx context.Context, tool, arguments string) (a answer, _ 
 	if r.IsError || a.size == 0 {
 		return a, fmt.Errorf("the call failed: %.600s", text)
 	}
-	if r.Structured.ProposalID == "" {
+	if !bytes.HasPrefix(r.Structured, []byte(`{"proposal_id":`)) {
 		return a, nil
 	}
 	err = json.Unmarshal([]byte(r.Content[0].Text), &a.status)
