@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/mod/sumdb/note"
 
@@ -67,6 +68,10 @@ func Open(path string) (*Ring, error) {
 		if err := r.add(block.Bytes); err != nil {
 			return nil, fmt.Errorf("%s: key %d: %w", path, len(r.keys)+1, err)
 		}
+	}
+	// pem skips a block that it cannot read. Were that the first, a retired key would sign.
+	if len(r.keys) < max(strings.Count(text, "-----BEGIN "), strings.Count(text, "-----END ")) {
+		return nil, fmt.Errorf("%s holds a key that is damaged or cut short; restore the file from a backup", path)
 	}
 	if len(r.keys) == 0 {
 		return nil, fmt.Errorf("%s holds no PEM-encoded key", path)

@@ -43,7 +43,8 @@ func (p Public) Verify(purpose string, message []byte, signature string) bool {
 	for _, v := range p.verifiers {
 		if encoded, ok := strings.CutPrefix(signature, signaturePrefix(v)); ok {
 			raw, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
-			return err == nil && v.Verify(frame(purpose, message), raw)
+			// Even the strict decoder skips line breaks, which would give a signature many spellings.
+			return err == nil && !strings.ContainsAny(encoded, "\r\n") && v.Verify(frame(purpose, message), raw)
 		}
 	}
 	return false
