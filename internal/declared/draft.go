@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -124,7 +125,7 @@ func (d *drafter) inputs(properties []property, text string, optional func(prope
 		if enum := p.enum(); enum == "NoYes" {
 			spec = "boolean"
 		} else if enum != "" {
-			spec = fmt.Sprintf(`enum, enum: %s, values: ["%s"]`, enum, strings.Join(d.members[enum], `", "`))
+			spec = d.enumSpec(enum)
 		}
 		if optional(p) {
 			spec += ", optional: true"
@@ -133,6 +134,18 @@ func (d *drafter) inputs(properties []property, text string, optional func(prope
 			d.line("  %s: {type: %s}", p.name(), spec)
 		}
 	}
+}
+
+// enumSpec quotes the ERP's words, so that they cannot add to the declaration.
+func (d *drafter) enumSpec(enum string) string {
+	var members []string
+	for _, m := range d.members[enum] {
+		members = append(members, strconv.Quote(m))
+	}
+	if !odataName.MatchString(enum) {
+		enum = strconv.Quote(enum)
+	}
+	return fmt.Sprintf("enum, enum: %s, values: [%s]", enum, strings.Join(members, ", "))
 }
 
 const (
