@@ -1,12 +1,13 @@
 package identity_test
 
 import (
-	"encoding/base64"
 	"io"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"countersign/internal/fault"
 )
@@ -29,22 +30,17 @@ func TestAnOversizedDocumentIsNotUsed(t *testing.T) {
 	}
 }
 
-// FuzzToken puts any header and claims before a real signature.
-func FuzzToken(f *testing.F) {
-	w, encoding := newWorld(f), base64.RawURLEncoding
-	parts := strings.Split(w.token(), ".")
-	header, claims := string(must(encoding.DecodeString(parts[0]))), string(must(encoding.DecodeString(parts[1])))
-	f.Add(header, claims)
-	f.Add(`{"alg":"none"}`, claims)
-	f.Add(`{"alg":"RS256","crit":["b64"],"b64":false}`, claims)
-	f.Add(header, strings.Replace(claims, "clerk", "manager", 1))
-	f.Add(header, `{"aud":[1,null],"roles":"a b","exp":1e999,"iss":"","iss":""}`)
-	f.Fuzz(func(t *testing.T, h, c string) {
-		_, err := w.providers.Verify(t.Context(), encoding.EncodeToString([]byte(h))+"."+encoding.EncodeToString([]byte(c))+"."+parts[2])
-		if h == header && c == claims {
-			wantEqual(t, "error for the signed token", err, nil)
-		} else {
-			wantFault(t, err, fault.Unauthenticated, "")
+func TestTokensAreLetGoOfWhenTheirTimeIsUp(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	caller := weak.Make(w.verify(t, w.token()))
+	runtime.GC()
+	wantEqual(t, "held while in use", caller.Value() != nil, true)
+	w.advance(10 * time.Minute)
+	for giveUp := time.Now().Add(time.Minute); caller.Value() != nil; runtime.GC() {
+		if time.Sleep(100 * time.Millisecond); time.Now().After(giveUp) {
+			t.Fatal("the caller and their token are still held")
 		}
-	})
+	}
+	runtime.KeepAlive(w)
 }

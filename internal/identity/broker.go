@@ -33,12 +33,9 @@ type erpApplications struct{ onBehalfOf, service *application }
 func NewBroker(cfg *config.Config, client *http.Client, now func() time.Time) (*Broker, error) {
 	b := &Broker{
 		tenants: map[config.TenantID]erpApplications{},
-		tokens: otter.Must(&otter.Options[cacheKey, *held]{
-			MaximumWeight: cacheBytes,
-			Weigher:       func(_ cacheKey, h *held) uint32 { return weight(h.token) },
-		}),
-		client: withoutRedirects(client),
-		now:    now,
+		tokens:  newCache[cacheKey, *held](now),
+		client:  withoutRedirects(client),
+		now:     now,
 	}
 	for _, t := range cfg.Tenants {
 		onBehalfOf, err1 := newApplication(t, "erp.on_behalf_of", t.ERP.OnBehalfOf)

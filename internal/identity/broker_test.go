@@ -103,12 +103,15 @@ func TestDelegationOutlivesTheAccessTokenButNotTheUser(t *testing.T) {
 	restarted := must(identity.NewBroker(w.cfg, http.DefaultClient, w.now))
 	c := restarted.Resume(w.acme, clerk.Principal, config.AsCaller, refreshToken)
 	wantEqual(t, "downstream", c.Downstream(), w.broker.OnBehalfOf(clerk).Downstream())
-	w.erpSees(t, c, asClerk)
+	first := w.erpSees(t, c, asClerk)
+	wantEqual(t, "token for the next step", w.erpSees(t, c, asClerk), first)
+	w.advance(2 * time.Minute)
+	wantEqual(t, "the token is kept after two minutes", w.erpSees(t, c, asClerk) == first, false)
 	tokenFails(t, restarted.Resume(w.gulf, clerk.Principal, config.AsCaller, refreshToken), fault.Unauthenticated, "proposed again")
 	tokenFails(t, restarted.Resume(w.acme, clerk.Principal, config.AsCaller, ""), fault.Unauthenticated, "no sign-in")
 
 	w.entra.Revoke("clerk")
-	w.advance(56 * time.Minute) // The old token is due for renewal and has not expired.
+	w.advance(90 * time.Second) // The old token is due for renewal and has not expired.
 	tokenFails(t, c, fault.Unauthenticated, "AADSTS50057")
 	wantEqual(t, "service sign-ins", w.entra.TokenRequests(entra.GrantClientCredentials), 0)
 }

@@ -18,6 +18,9 @@ const (
 	renewBefore = 5 * time.Minute
 	// renewAgain spaces out renewals that fail while the old token still works.
 	renewAgain = 15 * time.Second
+	// Each proposal has a refresh token of its own and is sent within seconds,
+	// so what that token buys is kept no longer than resumedFor.
+	resumedFor = 2 * time.Minute
 )
 
 // Credential is one identity toward the ERP. It is safe for concurrent use.
@@ -70,6 +73,15 @@ type held struct {
 	token           string
 	throttled       error
 	renewAt, expiry time.Time
+}
+
+func (h *held) size() int { return len(h.token) }
+
+func (h *held) keepUntil() time.Time {
+	if h.throttled != nil {
+		return h.renewAt
+	}
+	return h.expiry
 }
 
 func (c *credential) key() cacheKey {
@@ -125,6 +137,9 @@ func (c *credential) renew(ctx context.Context) (string, error) {
 		return c.afterFailure(fault.From(err))
 	}
 	life := lifetime(answer)
+	if c.grant == refresh {
+		life = min(life, resumedFor)
+	}
 	expiry := asked.Add(life)
 	c.broker.tokens.Set(c.key(), &held{token: answer.AccessToken, renewAt: expiry.Add(-min(renewBefore, life/2)), expiry: expiry})
 	return answer.AccessToken, nil

@@ -20,8 +20,6 @@ import (
 
 const (
 	maxTokenBytes = 32 << 10
-	// cacheBytes bounds the tokens held in each cache.
-	cacheBytes = 32 << 20
 	// recheckAfter is how long a cached token may outlive its withdrawn key.
 	recheckAfter = 5 * time.Minute
 	// clockSkew forgives an issuer whose clock is ahead. Expiry gets no grace.
@@ -47,17 +45,18 @@ type verified struct {
 	until  time.Time
 }
 
+// size counts the token twice, since its claims take about as much again.
+func (v verified) size() int            { return 2 * len(v.caller.token.reveal()) }
+func (v verified) keepUntil() time.Time { return v.until }
+
 // NewProviders reads the console's client secrets. It contacts no issuer until one is needed.
 func NewProviders(cfg *config.Config, client *http.Client, now func() time.Time) (*Providers, error) {
 	p := &Providers{
 		issuers:  map[string]*issuer{},
 		consoles: map[config.TenantID]*application{},
-		verified: otter.Must(&otter.Options[string, verified]{
-			MaximumWeight: cacheBytes,
-			Weigher:       func(token string, _ verified) uint32 { return weight(token) },
-		}),
-		client: withoutRedirects(client),
-		now:    now,
+		verified: newCache[string, verified](now),
+		client:   withoutRedirects(client),
+		now:      now,
 	}
 	for _, id := range slices.Sorted(maps.Keys(cfg.Tenants)) {
 		t := cfg.Tenants[id]
@@ -103,6 +102,7 @@ func (p *Providers) Verify(ctx context.Context, bearer string) (*Caller, error) 
 	if err != nil {
 		return nil, err
 	}
+	bearer = strings.Clone(bearer) // It may be a small part of a long header.
 	caller, err := newCaller(t, c, bearer)
 	if err != nil {
 		return nil, err
@@ -232,10 +232,4 @@ func quoted(text string) string {
 		}
 		return r
 	}, text))
-}
-
-// weight is roughly the memory that a cache entry holding token takes.
-func weight(token string) uint32 {
-	const overhead = 256
-	return uint32(min(len(token), cacheBytes)) + overhead
 }
