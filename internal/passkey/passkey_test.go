@@ -28,7 +28,7 @@ var (
 
 type world struct {
 	*passkey.Registry
-	t          *testing.T
+	t          testing.TB
 	db         *store.DB
 	log        *audit.Log
 	ring       *keyring.Ring
@@ -45,6 +45,10 @@ func must[T any](value T, err error) T {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
+	return openWorld(t)
+}
+
+func openWorld(t testing.TB) *world {
 	w := &world{t: t, now: time.Date(2027, 1, 4, 9, 0, 0, 0, time.UTC)}
 	w.acme, w.gulf = &config.Tenant{ID: "acme", Identity: config.Identity{Provider: config.Entra}}, &config.Tenant{ID: "gulf"}
 	cfg := &config.Config{Environment: "UAT", PublicURL: origin, Tenants: map[config.TenantID]*config.Tenant{"acme": w.acme, "gulf": w.gulf}}
