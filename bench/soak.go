@@ -28,22 +28,49 @@ import (
 	"countersign/internal/sim/fno"
 )
 
-// soakCap is the resident memory, in MB, past which the server is stopped.
-const soakCap = 200
+// heapProbe is laid over cmd/countersign. It collects twice, which also empties
+// the pools, so that what it reports is only what the server holds on to.
+const heapProbe = `package main
+
+import (
+	"fmt"
+	"net/http"
+	"runtime"
+	"runtime/pprof"
+)
+
+func init() {
+	go http.ListenAndServe(%q, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		runtime.GC()
+		runtime.GC()
+		if r.URL.Path == "/profile" {
+			pprof.WriteHeapProfile(w)
+			return
+		}
+		var m runtime.MemStats
+		runtime.ReadMemStats(&m)
+		fmt.Fprintln(w, "live_heap_bytes", m.HeapAlloc)
+	}))
+	runtime.MemProfileRate = 4096
+}
+`
 
 func soakCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "soak", Short: "Run mixed work at a fixed rate, and fail if the server grows", Args: cobra.NoArgs}
 	length := cmd.Flags().Duration("for", 10*time.Minute, "how long to run")
+	megabytes := cmd.Flags().Int("cap", 200, "the `MB` of writable memory that the kernel allows the server")
+	profiles := cmd.Flags().String("profiles", "", "keep a profile of the heap from each half minute in this `folder`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *length < time.Minute {
-			return errors.New("--for must be at least 1m")
+		if *length < time.Minute || *megabytes < 1 {
+			return errors.New("--for must be at least 1m, and --cap above zero")
 		}
 		return withLab(cmd.Context(), func(l *lab) error {
-			s, err := l.startSoak(cmd.Context())
+			s, err := l.startSoak(cmd.Context(), *megabytes)
 			if err != nil {
 				return err
 			}
-			cmd.Printf("Mixed work for %s, under a cap of %d MB\n%s\n\n", *length, soakCap, newReport(0, 0).Machine)
+			s.profiles = cmp.Or(*profiles, l.dir)
+			cmd.Printf("Mixed work for %s, under a cap of %d MB\n%s\n\n", *length, *megabytes, newReport(0, 0).Machine)
 			return s.run(cmd.Context(), cmd.OutOrStdout(), *length)
 		})
 	}
@@ -57,20 +84,24 @@ type soak struct {
 	*process
 	world   *demo.Demo
 	metrics string
-	signers []*demo.Visitor
-	gauges  []*gauge
+	probe   string
+	// profiles is the folder for heap profiles.
+	profiles string
+	signers  []*demo.Visitor
+	gauges   []*gauge
 	// committed counts the orders that the server has reported as made.
 	committed atomic.Int64
 }
 
-func (l *lab) startSoak(ctx context.Context) (*soak, error) {
-	binary, buildErr := l.build(ctx, product)
+func (l *lab) startSoak(ctx context.Context, megabytes int) (*soak, error) {
+	probe, probeErr := freeAddress(ctx)
+	binary, buildErr := l.buildOverlaid(ctx, "probed", fmt.Sprintf(heapProbe, probe))
 	addr, addrErr := freeAddress(ctx)
 	metrics, err := freeAddress(ctx)
-	if err := errors.Join(buildErr, addrErr, err); err != nil {
+	if err := errors.Join(probeErr, buildErr, addrErr, err); err != nil {
 		return nil, err
 	}
-	s, folder := &soak{metrics: "http://" + metrics + "/metrics", gauges: soakGauges()}, demo.Folder(filepath.Join(l.dir, "soak"))
+	s, folder := &soak{metrics: "http://" + metrics + "/metrics", probe: "http://" + probe, gauges: soakGauges()}, demo.Folder(filepath.Join(l.dir, "soak"))
 	s.world, err = demo.Start(ctx, demo.Options{Listen: anyLoopbackPort, Folder: folder, Manual: true, EmptyInbox: true, Now: time.Now, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, err
@@ -91,7 +122,9 @@ func (l *lab) startSoak(ctx context.Context) (*soak, error) {
 	if err := os.WriteFile(folder.Path("soak.yaml"), text, 0o600); err != nil { //nolint:gosec // The lab's own folder.
 		return nil, err
 	}
-	s.process, err = l.start(ctx, addr, nil, binary, "serve", "--config", folder.Path("soak.yaml"))
+	// RLIMIT_DATA counts SQLite's memory too, which Go's own limit does not see.
+	capped := fmt.Sprintf(`ulimit -d %d && exec "$0" "$@"`, megabytes*1e6/1024)
+	s.process, err = l.start(ctx, addr, nil, "sh", "-c", capped, binary, "serve", "--config", folder.Path("soak.yaml"))
 	return s, err
 }
 
@@ -130,7 +163,8 @@ func (s *soak) chores() []*chore {
 		{name: "Console pages", every: 200 * ms, do: s.browse},
 		{name: "Orders proposed, signed and sent", every: time.Second, do: s.purchase},
 		{name: "ERP faults", every: 2 * time.Second, do: s.disturb},
-		{name: "Measurements", every: time.Second, do: s.measure},
+		{name: "Measurements", every: 2 * time.Second, do: s.measure},
+		{name: "Heap profiles", every: 30 * time.Second, do: s.saveProfile},
 	}
 }
 
@@ -214,6 +248,7 @@ func (c *chore) repeat(ctx context.Context, end time.Time) error {
 		}
 		select {
 		case <-tick.C:
+		case <-time.After(time.Until(end)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -235,30 +270,19 @@ type gauge struct {
 func soakGauges() []*gauge {
 	return []*gauge{
 		{name: "Resident MB", metric: "process_resident_memory_bytes", unit: 1e6, slack: 8},
-		{name: "Heap goal, MB", metric: "go_memstats_next_gc_bytes", unit: 1e6, slack: 4},
+		{name: "Live heap, kB", metric: "live_heap_bytes", unit: 1e3, slack: 500},
 		{name: "Goroutines", metric: "go_goroutines", unit: 1, slack: 15},
 		{name: "Open files", metric: "process_open_fds", unit: 1, slack: 15},
 	}
 }
 
 func (s *soak) measure(ctx context.Context, _ int) error {
-	if peak, err := s.peakMegabytes(); err != nil || peak > soakCap {
-		return cmp.Or(err, fmt.Errorf("the server took %.0f MB", peak))
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.metrics, nil)
-	if err != nil {
-		return err
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	text, err := io.ReadAll(resp.Body)
-	if err := errors.Join(err, resp.Body.Close()); err != nil {
+	var text bytes.Buffer
+	if err := errors.Join(download(ctx, s.metrics, &text), download(ctx, s.probe, &text)); err != nil {
 		return err
 	}
 	for _, g := range s.gauges {
-		_, rest, _ := bytes.Cut(text, []byte("\n"+g.metric+" "))
+		_, rest, _ := bytes.Cut(text.Bytes(), []byte("\n"+g.metric+" "))
 		number, _, _ := bytes.Cut(rest, []byte("\n"))
 		value, err := strconv.ParseFloat(string(number), 64)
 		if err != nil {
@@ -267,6 +291,14 @@ func (s *soak) measure(ctx context.Context, _ int) error {
 		g.values = append(g.values, value/g.unit)
 	}
 	return nil
+}
+
+func (s *soak) saveProfile(ctx context.Context, n int) error {
+	var profile bytes.Buffer
+	if err := download(ctx, s.probe+"/profile", &profile); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.profiles, fmt.Sprintf("heap-%02d.prof", n)), profile.Bytes(), 0o600)
 }
 
 // report prints the median of each quarter of the run. The first is left for caches to fill.
