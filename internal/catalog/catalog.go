@@ -20,7 +20,8 @@ import (
 // ERPTools returns the tools that read from, or propose changes to, the ERP.
 func ERPTools() []*tool.Tool {
 	tools := []*tool.Tool{
-		getSalesOrderStatus(), checkInventoryAvailability(), getVendorAccountSummary(), getCustomerBalance(), getPurchaseOrder(), getSalesInvoice(),
+		getSalesOrderStatus(), checkInventoryAvailability(), getVendorAccountSummary(), getCustomerBalance(),
+		getPurchaseOrder(), getPurchaseRequisition(), getSalesInvoice(),
 		searchCustomers(), searchVendors(), searchProducts(), searchSalesOrders(), searchPurchaseOrders(),
 		getFiscalPeriodStatus(), getVoucherExceptions(), getAccountBalance(), calculateJournalEntry(),
 		// These writes need nothing but standard OData.
@@ -36,8 +37,7 @@ func ERPTools() []*tool.Tool {
 	return tools
 }
 
-// LocalTools returns the tools that need this server's own parts: those that touch
-// only its store, and the one read of the ERP that consults its policy.
+// LocalTools returns the tools that touch only this server's own store.
 func LocalTools(book *proposal.Book) []*tool.Tool {
-	return []*tool.Tool{getMyAccess(book.Config), getProposal(book), searchProposals(book), withdrawProposal(book), getPurchaseRequisition(book.Policy)}
+	return []*tool.Tool{getMyAccess(book.Config), getProposal(book), searchProposals(book), withdrawProposal(book)}
 }

@@ -9,31 +9,15 @@ import (
 	"countersign/internal/dynamics"
 	"countersign/internal/fault"
 	"countersign/internal/money"
-	"countersign/internal/policy"
 	"countersign/internal/tool"
 )
 
-// getPurchaseRequisition needs the policy itself. A requisition may buy for
-// several companies, and the gate has asked only about the call's.
-func getPurchaseRequisition(rules *policy.Policy) *tool.Tool {
-	info := tool.Info{
+func getPurchaseRequisition() *tool.Tool {
+	return tool.Read(tool.Info{
 		Name: "get_purchase_requisition", Title: "Purchase requisition", Version: "1", Area: "purchasing",
 		Description: "Get a purchase requisition's status, totals and lines. Read-only.",
 		Reads:       []string{requisitions, requisitionLines},
-	}
-	return tool.Read(info, func(ctx context.Context, env *tool.Env, in requisitionNumberArguments) (*requisitionDetail, error) {
-		row, err := findVisibleRequisition(ctx, env, in.Number, func(company config.CompanyID) bool {
-			_, err := rules.Decide(policy.Request{
-				Tenant: env.Caller.Tenant, Principal: env.Caller.Principal, ClientID: env.Caller.ClientID,
-				Action: policy.Call, Tool: policy.Tool{Name: info.Name, Effect: policy.Read}, Company: company,
-			})
-			return err == nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		return row.detail(env, in.Paging)
-	})
+	}, readRequisition)
 }
 
 type requisitionNumberArguments struct {
@@ -87,9 +71,17 @@ func (l requestedLineRow) company() config.CompanyID {
 	return config.CompanyID(strings.ToLower(l.Entity))
 }
 
+func readRequisition(ctx context.Context, env *tool.Env, in requisitionNumberArguments) (*requisitionDetail, error) {
+	row, err := findVisibleRequisition(ctx, env, in.Number)
+	if err != nil {
+		return nil, err
+	}
+	return row.detail(env, in.Paging)
+}
+
 // findVisibleRequisition answers alike for a requisition that does not exist, one
 // with no lines and one with any line for a company that is not permitted.
-func findVisibleRequisition(ctx context.Context, env *tool.Env, number string, permitted func(config.CompanyID) bool) (*requisitionDetailRow, error) {
+func findVisibleRequisition(ctx context.Context, env *tool.Env, number string) (*requisitionDetailRow, error) {
 	q := dynamics.Query{Set: requisitions, Where: []dynamics.Condition{is("RequisitionNumber", number)}}
 	row, err := dynamics.One[requisitionDetailRow](ctx, env.ERP, q)
 	if err != nil {
@@ -103,7 +95,7 @@ func findVisibleRequisition(ctx context.Context, env *tool.Env, number string, p
 	}
 	slices.Sort(companies)
 	switch companies = slices.Compact(companies); {
-	case len(companies) == 0, slices.ContainsFunc(companies, func(c config.CompanyID) bool { return !permitted(c) }):
+	case len(companies) == 0, slices.ContainsFunc(companies, func(c config.CompanyID) bool { return !env.Permitted(c) }):
 		return nil, fault.New(fault.NotFound, "There is no requisition %q that you may see. It must have lines, all for companies of yours. Check the number.", number)
 	case !slices.Contains(companies, env.Company.ID):
 		// The call's audit record names its company, which must be one that was read.

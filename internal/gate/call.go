@@ -127,6 +127,10 @@ func (g *Gate) run(ctx context.Context, c Call, o *Offer, args tool.Arguments, r
 		return nil, err
 	}
 	env.Company, env.ERP = tenant.Companies[r.Company], g.erps[tenant.ID].Reader(credential)
+	env.Permitted = func(company config.CompanyID) bool {
+		_, err := permits(g.book.Policy, c.Caller, o, company)
+		return err == nil
+	}
 	r.ERPIdentity = new(credential.Downstream())
 	defer func() { r.ERPRequests = env.ERP.Exchanges() }()
 	if o.Plan == nil {

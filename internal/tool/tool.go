@@ -90,6 +90,8 @@ type Env struct {
 	Company *config.Company
 	ERP     *dynamics.Reader
 	Now     time.Time
+	// Permitted reports whether the caller may also call this tool in another company.
+	Permitted func(config.CompanyID) bool
 	// Marker is for a write to put at the start of a text field of its document.
 	Marker string
 	// Record is the call's audit record, in which a local tool names its proposal.
