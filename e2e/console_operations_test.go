@@ -43,7 +43,7 @@ func TestConsolePagesOfAFreeze(t *testing.T) {
 	b.inspectAt(b.home+"/operations", "operations", demo.AgentClient, "Demo agent", "Writes only", "reported stolen", "In doubt")
 
 	b.signIn("controller")
-	b.inspectAt(p.ApprovalURL, "proposal-signer-frozen", "You cannot sign")
+	b.inspectAt(p.ApprovalURL, "proposal-signer-frozen", "frozen your account")
 	b.signIn("manager")
 	b.inspectAt(p.ApprovalURL, "proposal-frozen", "Sending is frozen", "Approve with passkey")
 	b.click(".software")

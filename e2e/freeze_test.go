@@ -136,16 +136,45 @@ func TestFrozenPersonCannotSignOrLift(t *testing.T) {
 	begun := must(manager.Sign(t.Context(), p.ProposalID, proposal.Approve, ""))
 	w.ok(w.freeze("operator", personTarget("manager")))
 	_, err := manager.Submit(t.Context(), p.ProposalID, begun)
-	refused(t, err, fault.Unavailable, "frozen")
-	refused(t, w.decide("manager", p.ProposalID, proposal.Reject), fault.Unavailable, "frozen")
+	refused(t, err, fault.Forbidden, "frozen")
+	refused(t, w.decide("manager", p.ProposalID, proposal.Reject), fault.Forbidden, "frozen")
 	lacks(t, w.pageFor("manager", p.ApprovalURL).body, `id="approve"`, incident)
 	w.approve("controller", p.ProposalID)
 
 	w.ok(w.freeze("operator", personTarget("operator")))
-	refused(t, w.lift("operator", personTarget("operator")), fault.Unavailable, "frozen")
-	refused(t, w.lift("operator", personTarget("manager")), fault.Unavailable, "frozen")
-	refused(t, w.decide("operator", doubt, proposal.Absent), fault.Unavailable, "frozen")
-	equal(t, "refusals recorded", len(w.log("acme", "freeze.refused")), 2)
+	refused(t, w.lift("operator", personTarget("operator")), fault.Forbidden, "frozen")
+	refused(t, w.lift("operator", personTarget("manager")), fault.Forbidden, "frozen")
+	refused(t, w.decide("operator", doubt, proposal.Absent), fault.Forbidden, "frozen")
+}
+
+func TestFrozenPersonCanOnlySignOut(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, alsoOperator("auditor", "usmf"))
+	id, v := w.approved(), w.visit("auditor")
+	key := must(w.App.Book.Passkeys.Keys(t.Context(), w.App.Book.Config.Tenants["acme"], w.principal("manager")))[0].Fingerprint()
+	w.ok(w.freeze("operator", personTarget("auditor")))
+
+	pages := []string{"/inbox", "/proposals/" + id, "/operations", "/passkeys", "/audit", "/audit/export/records.csv", "/audit/pack"}
+	for _, path := range pages {
+		page := w.ask(v.HTTP.Jar, "GET", v.Home+path, "")
+		equal(t, "status of "+path, page.status, 403)
+		contains(t, page.body, "frozen your account", "Sign out")
+		lacks(t, page.body, incident)
+	}
+	actions := []string{"/proposals/" + id + "/stop", "/passkeys/" + key + "/revocation", "/delegations/any/revoke"}
+	for _, path := range actions {
+		refused(t, v.Post(t.Context(), path, struct{}{}, nil), fault.Forbidden, "frozen")
+	}
+	records := w.log("acme", "console.refused")
+	equal(t, "refusals recorded", len(records), len(pages)+len(actions))
+	equal(t, "the first", records[0].Detail, "GET /console/acme/inbox")
+	w.drain()
+	w.expect("clerk", id, proposal.Committed)
+
+	equal(t, "signing out", w.ask(v.HTTP.Jar, "POST", v.Home+"/sign-out", "").status, 303)
+	equal(t, "sign-outs", len(w.log("acme", "console.sign_out")), 1)
+	w.ok(w.lift("operator", personTarget("auditor")))
+	equal(t, "status once lifted", w.pageFor("auditor", v.Home+"/audit").status, 200)
 }
 
 func TestOnlyOperatorsFreeze(t *testing.T) {

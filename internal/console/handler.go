@@ -44,10 +44,10 @@ func (c *console) signedIn(back func(*http.Request, *config.Tenant) string, serv
 		switch {
 		case fault.Is(err, fault.Unauthenticated):
 			return redirect(w, r, pathOf(t, "/sign-in?next="+url.QueryEscape(f.Here)))
-		case err != nil:
-			return err
+		case err == nil:
+			err = serve(w, r, f)
 		}
-		if err := serve(w, r, f); err != nil {
+		if err != nil {
 			c.fail(w, r, f, err)
 		}
 		return nil

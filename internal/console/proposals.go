@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"countersign/internal/config"
+	"countersign/internal/fault"
 	"countersign/internal/gate"
 	"countersign/internal/passkey"
 	"countersign/internal/proposal"
@@ -25,7 +26,7 @@ type proposalView struct {
 	gate.Review
 	// Company is nil if it has left the configuration.
 	Company *config.Company
-	Holds   gate.Holds
+	Hold    *fault.Error
 	Doubt   *doubt
 }
 
@@ -48,7 +49,7 @@ func (v proposalView) RunningTotal() string {
 type damagedView struct {
 	ID, Digest string
 	Open       bool
-	Holds      gate.Holds
+	Hold       *fault.Error
 	Doubt      *doubt
 }
 
@@ -58,16 +59,16 @@ func (c *console) proposal(r *http.Request, who *gate.Person) (view, error) {
 		return view{}, err
 	}
 	p := review.Proposal
-	holds, err := c.Gate.Holds(r.Context(), who, p)
+	hold, err := c.Gate.Hold(r.Context(), who, p)
 	if err != nil {
 		return view{}, err
 	}
 	if p.Damage != "" {
-		data := damagedView{ID: p.ID, Digest: p.Digest, Open: p.State.Open(), Holds: holds, Doubt: doubtIn(review)}
+		data := damagedView{ID: p.ID, Digest: p.Digest, Open: p.State.Open(), Hold: hold, Doubt: doubtIn(review)}
 		return view{Template: "damaged", Title: "Damaged proposal", Section: "inbox", Data: data}, nil
 	}
 	c.showExpiry(append(review.Equivalents, p)...)
-	data := proposalView{Review: review, Company: who.Tenant.Companies[p.Company], Holds: holds, Doubt: doubtIn(review)}
+	data := proposalView{Review: review, Company: who.Tenant.Companies[p.Company], Hold: hold, Doubt: doubtIn(review)}
 	return view{Template: "proposal", Title: "Proposal", Section: "inbox", Data: data}, nil
 }
 

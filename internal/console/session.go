@@ -49,7 +49,7 @@ func (c *console) front(w http.ResponseWriter, r *http.Request) error {
 // stops them at our own origin, and because going on to the identity provider
 // would undo a sign-out.
 func (c *console) welcome(w http.ResponseWriter, r *http.Request, t *config.Tenant) error {
-	if _, err := c.person(r, t); err == nil {
+	if who, _ := c.person(r, t); who != nil {
 		return redirect(w, r, pathOf(t, "/inbox"))
 	}
 	c.render(w, r, http.StatusOK, frame{Tenant: t}, view{Template: "welcome", Title: "Sign in"})
@@ -130,18 +130,11 @@ func (c *console) signOut(w http.ResponseWriter, r *http.Request, t *config.Tena
 }
 
 func (c *console) endSession(r *http.Request, t *config.Tenant) error {
-	who, err := c.person(r, t)
-	if fault.Is(err, fault.Unauthenticated) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return c.Gate.SignOut(r.Context(), who, c.cookie(r, sessionCookie(t)))
+	return c.Gate.SignOut(r.Context(), t, c.cookie(r, sessionCookie(t)))
 }
 
 func (c *console) person(r *http.Request, t *config.Tenant) (*gate.Person, error) {
-	return c.Gate.Session(r.Context(), t, c.cookie(r, sessionCookie(t)))
+	return c.Gate.Session(r.Context(), t, c.cookie(r, sessionCookie(t)), r.Method+" "+r.URL.EscapedPath())
 }
 
 func (c *console) callbackURL() string { return c.Config.ConsoleURL() + "/callback" }

@@ -47,8 +47,9 @@ func (f Folder) Visit(ctx context.Context, tenant config.TenantID, role string) 
 	if v.Key, err = f.softKey(v.Origin, Username(tenant, role)); err != nil {
 		return nil, err
 	}
-	status, _, err := v.Get(ctx, "/sign-in?login_hint="+url.QueryEscape(Username(tenant, role)))
-	if err == nil && status != http.StatusOK {
+	status, page, err := v.Get(ctx, "/sign-in?login_hint="+url.QueryEscape(Username(tenant, role)))
+	// A frozen person is signed in, though the inbox refuses them.
+	if err == nil && !bytes.Contains(page, []byte("/sign-out")) {
 		err = fmt.Errorf("signing in ended with HTTP %d", status)
 	}
 	return v, err

@@ -119,28 +119,17 @@ func (g *Gate) changeFreeze(ctx context.Context, who *Person, attempt string, ch
 	}))
 }
 
-// Holds says how freezes bear on a proposal that someone is reading. Neither
-// fault gives the operator's reason.
-type Holds struct {
-	// Signing is set if the reader may sign nothing.
-	Signing *fault.Error
-	// Sending is set if nothing more of the proposal would be sent.
-	Sending *fault.Error
-}
-
-// Holds returns the freezes' bearing on a proposal that [Gate.Review] has given to who.
-func (g *Gate) Holds(ctx context.Context, who *Person, p *proposal.Proposal) (h Holds, err error) {
+// Hold returns the freeze, if any, that stops the sending of a proposal that
+// [Gate.Review] has given to who. It leaves out the operator's reason.
+func (g *Gate) Hold(ctx context.Context, who *Person, p *proposal.Proposal) (hold *fault.Error, err error) {
 	if !p.StateAt(g.book.Now()).Open() {
-		return h, nil
+		return nil, nil
 	}
 	err = g.book.DB.Read(ctx, who.Tenant.ID, func(tx *store.Tx) error {
-		h = Holds{Signing: fault.From(freeze.CheckPerson(tx, who.Principal.ObjectID)), Sending: fault.From(freeze.Check(tx, p.Act()))}
-		for _, f := range []*fault.Error{h.Signing, h.Sending} {
-			if f != nil && f.Kind != fault.Unavailable {
-				return f
-			}
+		if hold = fault.From(freeze.Check(tx, p.Act())); hold != nil && hold.Kind != fault.Unavailable {
+			return hold
 		}
 		return nil
 	})
-	return h, err
+	return hold, err
 }

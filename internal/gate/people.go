@@ -8,6 +8,7 @@ import (
 	"countersign/internal/audit"
 	"countersign/internal/config"
 	"countersign/internal/fault"
+	"countersign/internal/freeze"
 	"countersign/internal/identity"
 	"countersign/internal/policy"
 	"countersign/internal/proposal"
@@ -108,22 +109,48 @@ func (g *Gate) approverToken(ctx context.Context, c *identity.Caller, r *audit.R
 	return token
 }
 
-// Session returns the person who holds a session's secret.
-func (g *Gate) Session(ctx context.Context, t *config.Tenant, secret string) (*Person, error) {
+// Session admits the holder of a session's secret to one request, which attempt
+// describes. A frozen person is refused, whatever their roles. They are returned
+// with the refusal, so that the page which shows it can offer to sign them out.
+func (g *Gate) Session(ctx context.Context, t *config.Tenant, secret, attempt string) (*Person, error) {
+	who, err := g.holder(ctx, t, secret)
+	if who == nil {
+		return nil, cmp.Or[error](err, fault.New(fault.Unauthenticated, "You are not signed in, or your sign-in has expired."))
+	}
+	var frozen error
+	err = g.book.DB.Read(ctx, t.ID, func(tx *store.Tx) error {
+		frozen = freeze.CheckPerson(tx, who.Principal.ObjectID)
+		return nil
+	})
+	if fault.Is(frozen, fault.Unavailable) {
+		frozen = fault.New(fault.Forbidden, "An operator has frozen your account. You can only sign out, until an operator lifts the freeze.")
+	}
+	if err = cmp.Or(err, frozen); err != nil {
+		err = g.record(ctx, t.ID, who.recordOf("console.refused", clip(attempt)), err)
+	}
+	return who, err
+}
+
+// holder returns nil if the session has ended.
+func (g *Gate) holder(ctx context.Context, t *config.Tenant, secret string) (*Person, error) {
 	var s *session
 	err := g.book.DB.Read(ctx, t.ID, func(tx *store.Tx) (err error) {
 		s, err = g.sessions().Read(tx, secret)
 		return err
 	})
 	if s == nil || err != nil {
-		return nil, cmp.Or[error](err, fault.New(fault.Unauthenticated, "You are not signed in, or your sign-in has expired."))
+		return nil, err
 	}
 	return &Person{Tenant: t, Principal: s.Principal, AuthTime: s.AuthTime, refreshToken: s.RefreshToken}, nil
 }
 
-// SignOut ends a session.
-func (g *Gate) SignOut(ctx context.Context, who *Person, secret string) error {
-	return g.book.Log.Change(ctx, who.Tenant.ID, func(tx *store.Tx) (*audit.Record, error) {
+// SignOut ends a session, if it has not ended.
+func (g *Gate) SignOut(ctx context.Context, t *config.Tenant, secret string) error {
+	who, err := g.holder(ctx, t, secret)
+	if who == nil {
+		return err
+	}
+	return g.book.Log.Change(ctx, t.ID, func(tx *store.Tx) (*audit.Record, error) {
 		_, err := g.sessions().Redeem(tx, secret)
 		return who.record("console.sign_out"), err
 	})

@@ -124,7 +124,7 @@ async function look() {
     offline.hidden = true;
     if (pulse !== main.dataset.pulse) await refresh();
   } catch (error) {
-    if (error.cause === "unauthenticated") return location.reload();
+    if (["unauthenticated", "forbidden"].includes(error.cause)) return location.reload();
     offline.hidden = false;
   }
   schedule();
