@@ -33,6 +33,7 @@ import (
 	"countersign/internal/config"
 	"countersign/internal/notify"
 	"countersign/internal/proposal"
+	"countersign/internal/sim/fno"
 )
 
 // letter is what a channel was sent.
@@ -370,4 +371,19 @@ func TestStalledChannelHoldsUpNothingElse(t *testing.T) {
 	working.await(t, "proposal.committed")
 	gulfs.await(t, "proposal.created")
 	lacks(t, stalled.events(t), "proposal")
+}
+
+func TestADoubtIsToldOnceHoweverOftenItIsResent(t *testing.T) {
+	t.Parallel()
+	hook := webhookPostbox(t, "hook")
+	w := newToldWorld(t, onSQLite, hook)
+	id := w.signed("acme", posting, `{"journal_number":"JN-000002"}`)
+	w.ERPs["acme"].Inject(fno.Fault{Set: "post_journal", Fault: fno.Drop, Count: 100})
+	for range 4 {
+		w.pass(time.Minute)
+	}
+	w.expect("clerk", id, proposal.Unknown)
+	equal(t, "resent", len(w.log("acme", "proposal.sending")) > 2, true)
+	w.deliver()
+	equal(t, "notices of the doubt", strings.Count(hook.events(t), "proposal.unknown"), 1)
 }

@@ -65,6 +65,8 @@ func (q Queue) Moved(tx *store.Tx, p *proposal.Proposal, from proposal.State) er
 		return q.add(tx, p.Company, entry{now, proposed, p.ID}, entry{lastThird, reminder, p.ID})
 	case p.State == proposal.Approved && from != proposal.Executing && p.CoolingOffSeconds > 0:
 		return q.add(tx, p.Company, entry{now, coolingOff, p.ID})
+	case p.State == proposal.Unknown && p.Progress.InFlight() != nil && p.Progress.InFlight().Resent:
+		return nil // A resend has failed, and the doubt is still the one that was told.
 	case p.State == proposal.Unknown || !p.State.Open():
 		return q.add(tx, p.Company, entry{now, proposalEvent + string(p.State), p.ID})
 	}
