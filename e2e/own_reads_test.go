@@ -98,6 +98,7 @@ func TestSearchProposalsFindsOnlyOnesOwn(t *testing.T) {
 	finds("clerk", `{"state":"committed"}`, done)
 	finds("clerk", `{"state":"expired"}`)
 	finds("clerk", fmt.Sprintf(`{"document_number":%q}`, w.orders("acme")[0]["PurchaseOrderNumber"]), done)
+	finds("clerk", strings.ToLower(fmt.Sprintf(`{"document_number":%q}`, w.orders("acme")[0]["PurchaseOrderNumber"])), done)
 	finds("manager", `{}`)
 	finds("gulf/clerk", `{}`)
 

@@ -26,7 +26,7 @@ func searchProposals(book *proposal.Book) *tool.Tool {
 
 type proposalSearchArguments struct {
 	State    string `json:"state,omitzero" is:"enum,values=open|pending|approved|executing|unknown|committed|partial|failed|stale|rejected|expired|withdrawn" doc:"open means not yet ended."`
-	Document string `json:"document_number,omitzero" is:"code" doc:"Of the ERP document, spelt exactly."`
+	Document string `json:"document_number,omitzero" is:"code" doc:"Of the ERP document."`
 	tool.Paging
 }
 
@@ -66,7 +66,7 @@ func findProposals(ctx context.Context, book *proposal.Book, env *tool.Env, in p
 		filter.States = append(filter.States, string(proposal.Pending))
 	}
 	if in.Document != "" {
-		filter.Documents = []string{in.Document}
+		filter.Documents = []string{foldCode(in.Document)}
 	}
 	all, err := book.List(ctx, env.Caller.Tenant.ID, filter)
 	if err != nil {
