@@ -151,3 +151,17 @@ func TestConsolePagesOfEachOutcome(t *testing.T) {
 	w.propose("clerk", order(3))
 	b.inspectAt(b.home+"/inbox", "inbox", "Waiting for you", "In doubt", "Recently ended")
 }
+
+func TestPhoneShowsTheLinesBeforeTheDecision(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	p := must(w.tryPropose("clerk", "propose_journal_entry", `{"date":"`+w.now().UTC().Format(time.DateOnly)+`","description":"Accrual","justification":"Month end",
+		"lines":[{"account":"600120","debit":"50"},{"account":"110110","credit":"50"}]}`))
+	b := w.browser()
+	b.signIn("manager")
+	b.inspectAt(p.ApprovalURL, "proposal-journal-lines")
+	inBrowser(b, chromedp.EmulateViewport(390, 800))
+	equal(t, "from the top", inBrowser(b, chromedp.Evaluate[string](`[".lines", ".claim", "#approve"].sort((a, b) =>
+		document.querySelector(a).getBoundingClientRect().top - document.querySelector(b).getBoundingClientRect().top).join(" ")`)), ".lines .claim #approve")
+	equal(t, "labels without a value", inBrowser(b, chromedp.Evaluate[int](`[...document.querySelectorAll(".lines td")].filter((e) => e.checkVisibility() && !e.textContent).length`)), 0)
+}
