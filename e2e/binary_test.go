@@ -340,6 +340,7 @@ func TestBinaryKeysAndCodes(t *testing.T) {
 	refused(t, beginEnrolment("controller"), fault.Forbidden, "code")
 	equal(t, "enrolling with one's own code", beginEnrolment("manager"), nil)
 	d.configured("passkey", "code", "--tenant", "nowhere", "--person", person).fails(`"nowhere"`)
+	d.configured("passkey", "code", "--tenant", "acme", "--person", "viewer@acme.example").fails("object id")
 	d.stop()
 
 	key := d.configured("audit", "key").succeeds()

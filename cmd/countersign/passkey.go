@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"countersign/internal/config"
+	"countersign/internal/freeze"
 	"countersign/internal/passkey"
 	"countersign/internal/proposal"
 )
@@ -22,6 +23,9 @@ func passkeyCodeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "code", Short: "Issue the one-time code with which a person enrols their first passkey"}
 	person := required(cmd, "person", "the person's object `id`, as their Passkeys page shows it")
 	return withTenant(cmd, func(book *proposal.Book, t *config.Tenant) error {
+		if !freeze.CouldBeObjectID(t, *person) {
+			return errors.New("no code was issued: a person is named by object id, not by name or address; their Passkeys page shows it")
+		}
 		text, expires, err := book.Passkeys.IssueCode(cmd.Context(), t, *person)
 		if err != nil {
 			return err

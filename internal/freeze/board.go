@@ -19,6 +19,12 @@ const maxAge = time.Second
 
 var objectID = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
+// CouldBeObjectID reports whether what an operator typed could name one of t's
+// users. Entra's ids are GUIDs; another provider's may be anything.
+func CouldBeObjectID(t *config.Tenant, typed string) bool {
+	return t.Identity.Provider != config.Entra || objectID.MatchString(strings.TrimSpace(typed))
+}
+
 // Board sets, lifts and consults the tenants' freezes. It is safe for concurrent use.
 type Board struct {
 	cfg    *config.Config
@@ -86,7 +92,7 @@ func (b *Board) Set(ctx context.Context, tenant config.TenantID, by Operator, t 
 	// A freeze that can match nobody would only seem to stop something.
 	case t.Scope == Agent && !slices.ContainsFunc(known.Agents, func(a config.Agent) bool { return strings.EqualFold(a.ClientID, t.Value) }):
 		return fault.New(fault.InvalidInput, "Nothing was frozen: that is not the client id of a registered agent.")
-	case t.Scope == User && known.Identity.Provider == config.Entra && !objectID.MatchString(t.Value):
+	case t.Scope == User && !CouldBeObjectID(known, t.Value):
 		return fault.New(fault.InvalidInput, "Nothing was frozen: a user is named by object id, not by name or address.")
 	case reason == "" || len(reason) > 1000:
 		return fault.Invalid(fault.Field{Name: "reason", Problem: "is required, and has at most 1000 bytes"})
