@@ -1,6 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+
 	"github.com/spf13/cobra"
 
 	"countersign/internal/config"
@@ -10,7 +14,9 @@ import (
 func keyCommand() *cobra.Command {
 	create := &cobra.Command{Use: "new", Short: "Create the key file that the configuration names"}
 	return group("key", "Manage the server's signing key", withConfig(create, func(cfg *config.Config) error {
-		if err := keyring.Create(cfg.KeyFile); err != nil {
+		if err := keyring.Create(cfg.KeyFile); errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s already exists, and was left as it is; `countersign key add` begins a rotation", cfg.KeyFile)
+		} else if err != nil {
 			return err
 		}
 		create.Printf("Wrote %s. Back it up apart from the database: without it the audit log cannot be extended.\n", cfg.KeyFile)
@@ -26,7 +32,7 @@ func keyAddCommand() *cobra.Command {
 			return err
 		}
 		cmd.Println(id)
-		cmd.PrintErrf("Back up %s, and restart every replica with it. Only then run `countersign key promote %s`.\n", cfg.KeyFile, id)
+		cmd.PrintErrf("Back up %s, give it to every replica, and see each one reload it. Only then run `countersign key promote %s`.\n", cfg.KeyFile, id)
 		return nil
 	})
 }
@@ -37,7 +43,7 @@ func keyPromoteCommand() *cobra.Command {
 		if err := keyring.Promote(cfg.KeyFile, cmd.Flags().Arg(0)); err != nil {
 			return err
 		}
-		cmd.Printf("Each replica signs with that key once it restarts with %s. Give auditors what `countersign audit key` now prints.\n", cfg.KeyFile)
+		cmd.Printf("Each replica signs with that key once it has reloaded %s. Give auditors what `countersign audit key` now prints.\n", cfg.KeyFile)
 		return nil
 	})
 }

@@ -16,7 +16,7 @@ import (
 func policyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "explain", Short: "Say whether a call would be allowed, by which rule, and who must approve it",
-		Example: "  countersign policy explain --tenant acme --app-role Clerk --tool propose_purchase_order --amount 12000",
+		Example: "  countersign policy explain --tenant acme --app-role clerk --tool propose_purchase_order --amount 12000",
 	}
 	var q gate.Question
 	flags := cmd.Flags()

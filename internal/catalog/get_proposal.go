@@ -24,7 +24,7 @@ func getProposal(book *proposal.Book) *tool.Tool {
 	return tool.Local(tool.Info{
 		Name: "get_proposal", Title: "Get a proposal", Version: "1",
 		Description: "Reads the state of one of your proposals, who is still to approve it, and its outcome. " +
-			"Only committed means that the ERP has the document. Never propose again while it is unknown.",
+			"Only committed means done as signed; partial may have left a document in the ERP. Never propose again while it is unknown.",
 	}, func(ctx context.Context, env *tool.Env, in getProposalArgs) (proposal.Status, error) {
 		p, err := book.Get(ctx, env.Caller.Tenant.ID, in.id())
 		if err == nil && !p.ProposedBy(env.Caller.Principal.Key()) {

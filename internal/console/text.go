@@ -59,7 +59,7 @@ func (c *console) timeLeft(deadline time.Time) string {
 		return "under a minute left"
 	case left < 2*time.Hour:
 		return fmt.Sprintf("%d min left", left/time.Minute)
-	case left < 48*time.Hour:
+	case left < 72*time.Hour:
 		return fmt.Sprintf("%d hours left", left/time.Hour)
 	default:
 		return fmt.Sprintf("%d days left", left/(24*time.Hour))

@@ -98,7 +98,7 @@ func (c *checker) offers(t *config.Tenant) {
 			c.warn(about(t, "tools"), name+" is in write_tools, but is not offered without "+key, "Set "+key+" as docs/services.md describes, or take the tool out of write_tools.")
 		}
 	}
-	c.ok(about(t, "tools"), "%d reach the ERP, and %d write tools are on", len(c.offered(t)), len(t.WriteTools))
+	c.ok(about(t, "tools"), "%d reach the ERP; write tools switched on: %d", len(c.offered(t)), len(t.WriteTools))
 }
 
 // audience catches the commonest mistake with Entra before any token exists.

@@ -145,7 +145,7 @@ function timeLeft(milliseconds) {
   if (milliseconds <= 0) return "no time left";
   if (minutes < 1) return `${Math.floor(milliseconds / 1000)} s left`;
   if (minutes < 120) return `${minutes} min left`;
-  if (minutes < 48 * 60) return `${Math.floor(minutes / 60)} hours left`;
+  if (minutes < 72 * 60) return `${Math.floor(minutes / 60)} hours left`;
   return `${Math.floor(minutes / (24 * 60))} days left`;
 }
 
