@@ -316,6 +316,9 @@ func (u usage) plan(plan proposal.Plan) {
 				u.uses(check.Query.Set, u.tool.Reads, slices.Collect(maps.Keys(row))...)
 			}
 		}
+		if step.Deferred != nil {
+			u.query(*step.Deferred)
+		}
 		if step.Undo != nil {
 			u.change(*step.Undo)
 		}

@@ -178,7 +178,7 @@ func TestRecordOfACall(t *testing.T) {
 	client.Model, client.RunID = "some-model", "run-7"
 	must(client.Call(t.Context(), "get_sales_order_status", []byte(`{"order_number":" so-1001 ","company":""}`)))
 	_, err := client.Call(t.Context(), "get_sales_order_status", []byte(`{"order":1}`))
-	equal(t, "bad fields", len(refused(t, err, fault.InvalidInput).Fields), 2)
+	equal(t, "bad fields", strings.Count(string(refused(t, err, fault.InvalidInput).JSON), `"problem":`), 2)
 
 	records, sent := w.log("acme", "tool.call"), w.ERPs["acme"].Requests()
 	r := records[0]

@@ -111,7 +111,7 @@ func TestNoRecordNoAction(t *testing.T) {
 	mend := w.breakAudit("seq")
 
 	result, err := w.call("clerk", "get_sales_order_status", `{"order_number":"SO-1001"}`)
-	equal(t, "retryable", refused(t, err, fault.Unavailable).Retryable, true)
+	contains(t, string(refused(t, err, fault.Unavailable).JSON), `"retryable":true`)
 	equal(t, "released", result, string(refused(t, err, fault.Unavailable).JSON))
 	_, err = w.tryPropose("clerk", "propose_purchase_order", order(2))
 	refused(t, err, fault.Unavailable)

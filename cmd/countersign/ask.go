@@ -24,7 +24,7 @@ func askCommand() *cobra.Command {
 		Example: `  countersign ask "Has SO-1001 shipped?" --url URL --model DEPLOYMENT --model-url https://RESOURCE.openai.azure.com/openai/v1`,
 	}
 	url := required(cmd, "url", "the MCP endpoint's `URL`")
-	tokenFlag := cmd.Flags().String("token", "", "the bearer `token` (default $COUNTERSIGN_TOKEN, then the saved login)")
+	tokenFlag := cmd.Flags().String("token", "", tokenUsage)
 	name := required(cmd, "model", "the model's `name`, or on Azure its deployment's")
 	modelURL := cmd.Flags().String("model-url", "", "the OpenAI-compatible endpoint's base `URL` (default $OPENAI_BASE_URL)")
 	steps := cmd.Flags().Int("steps", 8, "how often the model may be asked")

@@ -15,6 +15,7 @@ import (
 	"countersign/internal/app"
 	"countersign/internal/config"
 	"countersign/internal/proposal"
+	"countersign/internal/setup"
 )
 
 func main() {
@@ -53,7 +54,7 @@ func required(cmd *cobra.Command, name, usage string) *string {
 
 // withConfig makes cmd take --config and run with what that file says.
 func withConfig(cmd *cobra.Command, run func(*config.Config) error) *cobra.Command {
-	path := cmd.Flags().String("config", "countersign.yaml", "the configuration `file`")
+	path := cmd.Flags().String("config", setup.ConfigFile, "the configuration `file`")
 	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs
 	}

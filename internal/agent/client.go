@@ -32,10 +32,8 @@ type Client struct {
 
 // Refusal is a call's failure as the server explained it.
 type Refusal struct {
-	Kind      fault.Kind    `json:"kind"`
-	Message   string        `json:"message"`
-	Fields    []fault.Field `json:"fields"`
-	Retryable bool          `json:"retryable"`
+	Kind    fault.Kind `json:"kind"`
+	Message string     `json:"message"`
 	// JSON is the whole explanation.
 	JSON jsontext.Value `json:"-"`
 }

@@ -39,3 +39,14 @@ func Connect(cfg *config.Config, now func() time.Time) (_ *Outside, err error) {
 	out.ERPs, err = erpClients(cfg, traced(out.transport), now)
 	return out, err
 }
+
+func erpClients(cfg *config.Config, transport http.RoundTripper, now func() time.Time) (map[config.TenantID]*dynamics.Client, error) {
+	erps := map[config.TenantID]*dynamics.Client{}
+	for id, t := range cfg.Tenants {
+		var err error
+		if erps[id], err = dynamics.NewClient(t, transport, now); err != nil {
+			return nil, err
+		}
+	}
+	return erps, nil
+}

@@ -2,14 +2,11 @@ package app
 
 import (
 	"maps"
-	"net/http"
 	"slices"
-	"time"
 
 	"countersign/internal/catalog"
 	"countersign/internal/config"
 	"countersign/internal/declared"
-	"countersign/internal/dynamics"
 	"countersign/internal/gate"
 	"countersign/internal/proposal"
 	"countersign/internal/tool"
@@ -26,17 +23,6 @@ func Tools(book *proposal.Book) ([]*tool.Tool, map[config.TenantID][]*tool.Tool,
 		}
 	}
 	return append(catalog.ERPTools(), catalog.LocalTools(book)...), own, nil
-}
-
-func erpClients(cfg *config.Config, transport http.RoundTripper, now func() time.Time) (map[config.TenantID]*dynamics.Client, error) {
-	erps := map[config.TenantID]*dynamics.Client{}
-	for id, t := range cfg.Tenants {
-		var err error
-		if erps[id], err = dynamics.NewClient(t, transport, now); err != nil {
-			return nil, err
-		}
-	}
-	return erps, nil
 }
 
 // Toolboxes returns each tenant's tools, for commands that only look at them.

@@ -82,7 +82,7 @@ func planApproval(ctx context.Context, env *tool.Env, in approvalArguments) (pro
 func readOrdersInReview(ctx context.Context, env *tool.Env, numbers []string) (asked []*orderInReview, err error) {
 	byNumber := map[string]*orderInReview{}
 	of := func(number string) *orderInReview {
-		key := strings.ToUpper(strings.TrimRight(number, " "))
+		key := foldCode(number)
 		if byNumber[key] == nil {
 			byNumber[key] = &orderInReview{}
 		}

@@ -13,9 +13,9 @@ import (
 
 // The client ids of the demo's app registrations, which both directories share.
 const (
-	APIClient      = "c0000000-0000-4000-8000-000000000001"
+	apiClient      = "c0000000-0000-4000-8000-000000000001"
 	ConsoleClient  = "c0000000-0000-4000-8000-000000000002"
-	ServiceClient  = "c0000000-0000-4000-8000-000000000003"
+	serviceClient  = "c0000000-0000-4000-8000-000000000003"
 	AgentClient    = "c0000000-0000-4000-8000-000000000004"
 	WorkloadClient = "c0000000-0000-4000-8000-000000000005"
 )
@@ -88,9 +88,9 @@ func (o Organisation) CompaniesOf(role string) (ids []string) {
 func (o Organisation) directory(cfg *config.Config, secret string, scopes []string) entra.Directory {
 	erp := []string{cfg.Tenants[o.ID].ERP.URL}
 	d := entra.Directory{ID: o.Directory, Name: o.Name, Apps: []entra.App{
-		{ClientID: APIClient, Name: "Countersign", Secret: secret, IdentifierURI: cfg.MCPURL(), Scopes: scopes, Resources: erp},
+		{ClientID: apiClient, Name: "Countersign", Secret: secret, IdentifierURI: cfg.MCPURL(), Scopes: scopes, Resources: erp},
 		{ClientID: ConsoleClient, Name: "Countersign console", Secret: secret, RedirectURIs: []string{cfg.ConsoleURL() + "/callback"}},
-		{ClientID: ServiceClient, Name: "Countersign service", Secret: secret, ObjectID: ServiceClient, Resources: erp},
+		{ClientID: serviceClient, Name: "Countersign service", Secret: secret, ObjectID: serviceClient, Resources: erp},
 		{ClientID: WorkloadClient, Name: "Nightly replenishment", Secret: secret, ObjectID: o.ObjectID(Workload), Roles: []string{"clerk"}},
 		{ClientID: AgentClient, Name: "Demo agent", RedirectURIs: []string{
 			"http://localhost/callback", "http://127.0.0.1/callback", // Claude Code
@@ -109,7 +109,7 @@ func (o Organisation) directory(cfg *config.Config, secret string, scopes []stri
 func (o Organisation) erpUsers() []fno.User {
 	everything := []string{"*"}
 	users := []fno.User{{
-		ID: "service", ClientID: ServiceClient, Companies: o.CompaniesOf(Workload),
+		ID: "service", ClientID: serviceClient, Companies: o.CompaniesOf(Workload),
 		Read: everything, Write: everything, Services: everything, Manager: business.Manager,
 	}}
 	for _, p := range personas {

@@ -277,7 +277,7 @@ func (d *Demo) issueTokens() error {
 
 // TokenSpec describes a token for a persona with every scope.
 func (d *Demo) TokenSpec(o Organisation, role string) entra.TokenSpec {
-	spec := entra.TokenSpec{Directory: o.Directory, User: o.ObjectID(role), Client: AgentClient, Audience: APIClient, Scopes: d.scopes, Lifetime: tokenLifetime}
+	spec := entra.TokenSpec{Directory: o.Directory, User: o.ObjectID(role), Client: AgentClient, Audience: apiClient, Scopes: d.scopes, Lifetime: tokenLifetime}
 	if role == Workload {
 		spec.User, spec.Client = "", WorkloadClient
 	}

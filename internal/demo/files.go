@@ -133,7 +133,7 @@ func (f Folder) config(v configValues) (*config.Config, error) {
 		return nil, fmt.Errorf("%s is not a demo's, and would be overwritten; give the demo a folder of its own", f.Path(ConfigFile))
 	}
 	v.Organisations, v.Personas = Organisations, personas
-	v.Clients.API, v.Clients.Console, v.Clients.Service, v.Clients.Agent, v.Clients.Workload = APIClient, ConsoleClient, ServiceClient, AgentClient, WorkloadClient
+	v.Clients.API, v.Clients.Console, v.Clients.Service, v.Clients.Agent, v.Clients.Workload = apiClient, ConsoleClient, serviceClient, AgentClient, WorkloadClient
 	var text bytes.Buffer
 	t := template.Must(template.New("").Funcs(template.FuncMap{"quote": strconv.Quote, "join": strings.Join}).Parse(configTemplate))
 	if err := errors.Join(t.Execute(&text, v), f.write(ConfigFile, text.Bytes())); err != nil {

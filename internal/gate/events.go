@@ -66,6 +66,5 @@ func (e *Events) Authenticate(ctx context.Context, tenant config.TenantID, secre
 
 // Deliver returns once the event is recorded. A repeat changes nothing.
 func (s *Source) Deliver(ctx context.Context, e proposal.Event) error {
-	_, err := s.book.Hint(ctx, s.tenant, e)
-	return err
+	return s.book.Hint(ctx, s.tenant, e)
 }

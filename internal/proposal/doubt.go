@@ -114,9 +114,9 @@ type Event struct {
 const eventMemory = 7 * 24 * time.Hour
 
 // Hint records an event, and has the proposals that it may concern looked at
-// now. It does nothing, and returns false, for an event that it has seen.
-func (b *Book) Hint(ctx context.Context, tenant config.TenantID, e Event) (fresh bool, err error) {
-	err = b.Log.Change(ctx, tenant, func(tx *store.Tx) (*audit.Record, error) {
+// now. It does nothing for an event that it has seen.
+func (b *Book) Hint(ctx context.Context, tenant config.TenantID, e Event) error {
+	err := b.Log.Change(ctx, tenant, func(tx *store.Tx) (*audit.Record, error) {
 		id, now := "event:"+digestOf([]byte(e.ID)), b.Now()
 		if seen, err := tx.Ticket(id); seen != nil || err != nil {
 			return nil, err
@@ -124,11 +124,10 @@ func (b *Book) Hint(ctx context.Context, tenant config.TenantID, e Event) (fresh
 		if err := tx.InsertTicket(id, store.Ticket{ExpiresAt: now.Add(eventMemory), Sealed: []byte{0}}, now); err != nil {
 			return nil, err
 		}
-		fresh = true
 		return &audit.Record{Event: "erp.event", Company: e.Company, DocumentNumber: strings.Join(e.Documents, " "), Detail: e.Name + " " + e.ID}, b.nudge(tx, e)
 	})
 	b.announce()
-	return fresh, err
+	return err
 }
 
 func (b *Book) nudge(tx *store.Tx, e Event) error {
