@@ -12,6 +12,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	"countersign/internal/suite"
@@ -132,5 +134,18 @@ func unpack(t *testing.T, path string) string {
 		equal(t, "unpack "+name, errors.Join(
 			os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, must(io.ReadAll(archive)), header.FileInfo().Mode()),
 		), nil)
+	}
+}
+
+func TestImageBuildIsGivenEveryPackage(t *testing.T) {
+	t.Parallel()
+	rules := strings.Split(string(must(os.ReadFile("../deploy/Dockerfile.dockerignore"))), "\n")
+	packages := must(exec.CommandContext(t.Context(), "go", "list", "-deps", "../cmd/countersign").Output())
+	contains(t, string(packages), "countersign/cmd/countersign")
+	for path := range strings.FieldsSeq(string(packages)) {
+		folder, ours := strings.CutPrefix(path, "countersign/")
+		if top, _, _ := strings.Cut(folder, "/"); ours && !slices.Contains(rules, "!"+top) {
+			t.Errorf("deploy/Dockerfile.dockerignore leaves out %s", folder)
+		}
 	}
 }
