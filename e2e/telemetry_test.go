@@ -187,6 +187,27 @@ func TestERPGetsTheTraceAndItsWordsStayOutOfTheLog(t *testing.T) {
 	leaksNone(t, "the log or the export", serverLog()+otlp.received(), "PlantedWord", "planted-erp-token")
 }
 
+func TestAPIPathsStayOutOfSpans(t *testing.T) {
+	otlp := newOTLPReceiver(t)
+	exportTo(t, otlp.overHTTP...)
+	w := newWorld(t, declaring(t, map[string]string{"get_parcel": `
+name: get_parcel
+version: 1
+effect: read
+area: sales
+description: Track a parcel.
+inputs:
+  parcel: {type: code, max: 20}
+api: {name: freight, path: /companies/$company/data/$parcel, company: company}
+output:
+  state: state
+`}))
+	_, _ = w.call("clerk", "get_parcel", `{"parcel":"PLANTED"}`) // The API has no such path, but it is asked.
+	w.restart()
+	otlp.child(otlp.find("tools/call get_parcel", func(otlpSpan) bool { return true }), "GET")
+	leaksNone(t, "the export", otlp.received(), "PLANTED")
+}
+
 func TestBuiltDemoExportsOverGRPC(t *testing.T) {
 	t.Parallel()
 	otlp, folder := newOTLPReceiver(t), demo.Folder(t.TempDir())

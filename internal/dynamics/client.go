@@ -38,6 +38,7 @@ import (
 
 	"countersign/internal/config"
 	"countersign/internal/fault"
+	"countersign/internal/telemetry"
 )
 
 const (
@@ -54,7 +55,7 @@ const (
 // Client talks to one F&O environment. It is safe for concurrent use.
 type Client struct {
 	route
-	// environment is the ERP's own root, which differs from the route's behind a gateway.
+	// environment is the ERP's own root, which differs from the route's behind a gateway. An API has none.
 	environment string
 	readOnly    []string
 	apis        map[string]*Client
@@ -143,6 +144,9 @@ var errTooLarge = errors.New("reply too large")
 func (c *Client) do(ctx context.Context, out call, buf *bytes.Buffer) (reply, Exchange, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
+	if c.environment == "" {
+		ctx = telemetry.ToAPI(ctx)
+	}
 	exchange := Exchange{RequestID: out.id}
 	req, err := c.request(ctx, out)
 	if err != nil {

@@ -17,13 +17,21 @@ import (
 // ERPTransport reports each request to the ERP, and passes the trace on.
 type ERPTransport struct{ Next http.RoundTripper }
 
+type apiKey struct{}
+
+// ToAPI marks requests as a REST API's. Any part of such a path may be an argument, so none is reported.
+func ToAPI(ctx context.Context) context.Context { return context.WithValue(ctx, apiKey{}, true) }
+
 // RoundTrip never records the URL, whose keys and filters are business data.
 func (e ERPTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	t := from(r.Context())
 	if t == nil {
 		return e.Next.RoundTrip(r)
 	}
-	target := targetOf(r.URL.Path)
+	var target string
+	if r.Context().Value(apiKey{}) == nil {
+		target = targetOf(r.URL.Path)
+	}
 	ctx, s := t.begin(r.Context(), strings.TrimSpace(r.Method+" "+target), t.erp,
 		[]attribute.KeyValue{attribute.String("http.request.method", r.Method), attribute.String("server.address", r.URL.Hostname())},
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
