@@ -344,7 +344,7 @@ func TestBinaryKeysAndCodes(t *testing.T) {
 	d.stop()
 
 	key := d.configured("audit", "key").succeeds()
-	d.configured("key", "new").fails("countersign.key")
+	d.configured("key", "new").fails("countersign.key", "already exists")
 	equal(t, "key after a refused `key new`", d.configured("audit", "key").succeeds(), key)
 	path := d.folder.Path("countersign.key")
 	equal(t, "removing the key", os.Remove(path), nil)

@@ -36,6 +36,7 @@ import (
 // The customer's directory.
 const (
 	ownDirectory = "d1000000-0000-4000-8000-000000000000"
+	ownManager   = "a0000000-0000-4000-8000-0000000000aa"
 	ownAPI       = "a0000000-0000-4000-8000-000000000001"
 	ownConsole   = "a0000000-0000-4000-8000-000000000002"
 	ownCLI       = "a0000000-0000-4000-8000-000000000003"
@@ -110,6 +111,9 @@ func emptyInstallation(t *testing.T) *installation {
 	in.users = []fno.User{{ID: "service", ClientID: ownService, Companies: all, Write: all}}
 	for _, name := range []string{"operator", "clerk", "manager"} {
 		user := entra.User{ObjectID: name + "-id", Name: name, Username: name + "@customer.example"}
+		if name == "manager" {
+			user.ObjectID = ownManager
+		}
 		if name != "operator" { // The first operator is granted by object id.
 			user.Roles = []string{name}
 		}

@@ -55,7 +55,7 @@ func TestProductionPath(t *testing.T) {
 	browseTo(t, manager.HTTP, manager.Home+"/sign-in?login_hint=manager@customer.example", http.StatusOK)
 	var ceremony passkey.Ceremony
 	refused(t, manager.Post(t.Context(), "/passkeys/challenge", map[string]string{"code": "guessed"}, &ceremony), fault.Forbidden)
-	code := strings.TrimSpace(in.run("passkey", "code", "--tenant", "main", "--person", "manager-id").succeeds())
+	code := strings.TrimSpace(in.run("passkey", "code", "--tenant", "main", "--person", ownManager).succeeds())
 	equal(t, "beginning to enrol", manager.Post(t.Context(), "/passkeys/challenge", map[string]string{"code": code}, &ceremony), nil)
 	equal(t, "enrolling", manager.Post(t.Context(), "/passkeys", map[string]any{
 		"ceremony": ceremony.ID, "label": "First", "response": jsontext.Value(must(manager.Key.Create(in.origin, ceremony.Options))),
