@@ -36,7 +36,7 @@ func Connect(cfg *config.Config, now func() time.Time) (_ *Outside, err error) {
 	if out.Broker, err = identity.NewBroker(cfg, out.HTTP, now); err != nil {
 		return nil, err
 	}
-	out.ERPs, err = erpClients(cfg, traced(out.transport), now)
+	out.ERPs, err = erpClients(cfg, out.transport, now)
 	return out, err
 }
 
@@ -44,7 +44,7 @@ func erpClients(cfg *config.Config, transport http.RoundTripper, now func() time
 	erps := map[config.TenantID]*dynamics.Client{}
 	for id, t := range cfg.Tenants {
 		var err error
-		if erps[id], err = dynamics.NewClient(t, transport, now); err != nil {
+		if erps[id], err = dynamics.NewClient(t, traced(transport, t), now); err != nil {
 			return nil, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"countersign/internal/config"
@@ -19,7 +20,15 @@ func startTelemetry(ctx context.Context, cfg *config.Config, o Options) (*teleme
 	})
 }
 
-func traced(next http.RoundTripper) http.RoundTripper { return telemetry.ERPTransport{Next: next} }
+func traced(next http.RoundTripper, t *config.Tenant) http.RoundTripper {
+	transport := telemetry.ERPTransport{Next: next}
+	for _, api := range t.APIs {
+		if root, err := url.Parse(api.URL); err == nil { // No request can be made to any other.
+			transport.APIs = append(transport.APIs, root)
+		}
+	}
+	return transport
+}
 
 // wireTelemetry comes after all that adds background work. The gauges follow a
 // new configuration only once it is in force, which is when its work starts.

@@ -38,7 +38,6 @@ import (
 
 	"countersign/internal/config"
 	"countersign/internal/fault"
-	"countersign/internal/telemetry"
 )
 
 const (
@@ -55,7 +54,7 @@ const (
 // Client talks to one F&O environment. It is safe for concurrent use.
 type Client struct {
 	route
-	// environment is the ERP's own root, which differs from the route's behind a gateway. An API has none.
+	// environment is the ERP's own root, which differs from the route's behind a gateway.
 	environment string
 	readOnly    []string
 	apis        map[string]*Client
@@ -144,9 +143,6 @@ var errTooLarge = errors.New("reply too large")
 func (c *Client) do(ctx context.Context, out call, buf *bytes.Buffer) (reply, Exchange, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	if c.environment == "" {
-		ctx = telemetry.ToAPI(ctx)
-	}
 	exchange := Exchange{RequestID: out.id}
 	req, err := c.request(ctx, out)
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,12 +17,11 @@ import (
 )
 
 // ERPTransport reports each request to the ERP, and passes the trace on.
-type ERPTransport struct{ Next http.RoundTripper }
-
-type apiKey struct{}
-
-// ToAPI marks requests as a REST API's. Any part of such a path may be an argument, so none is reported.
-func ToAPI(ctx context.Context) context.Context { return context.WithValue(ctx, apiKey{}, true) }
+type ERPTransport struct {
+	Next http.RoundTripper
+	// APIs are the roots of REST APIs. Any part of a path below one may be an argument, so none is reported.
+	APIs []*url.URL
+}
 
 // RoundTrip never records the URL, whose keys and filters are business data.
 func (e ERPTransport) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -29,7 +30,7 @@ func (e ERPTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return e.Next.RoundTrip(r)
 	}
 	var target string
-	if r.Context().Value(apiKey{}) == nil {
+	if !slices.ContainsFunc(e.APIs, func(api *url.URL) bool { return r.URL.Host == api.Host && strings.HasPrefix(r.URL.Path, api.Path+"/") }) {
 		target = targetOf(r.URL.Path)
 	}
 	ctx, s := t.begin(r.Context(), strings.TrimSpace(r.Method+" "+target), t.erp,

@@ -56,7 +56,7 @@ func (a answering) RoundTrip(*http.Request) (*http.Response, error) { return a.R
 
 func TestOffAllocatesNothing(t *testing.T) {
 	var off *Telemetry
-	ctx, r, erp := t.Context(), httptest.NewRequest(http.MethodGet, "/data/VendorsV2", nil), ERPTransport{answering{&http.Response{Body: http.NoBody}}}
+	ctx, r, erp := t.Context(), httptest.NewRequest(http.MethodGet, "/data/VendorsV2", nil), ERPTransport{Next: answering{&http.Response{Body: http.NoBody}}}
 	if n := testing.AllocsPerRun(100, func() {
 		IDs(off.In(ctx))
 		ToolCalled(ctx, "acme", "search_vendors", nil)
