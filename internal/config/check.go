@@ -58,8 +58,8 @@ func (c *checker) config(cfg *Config) {
 	c.Require(len(cfg.Tenants) > 0, "tenants", "must name at least one tenant")
 	speaksFor := map[[2]string]TenantID{}
 	for _, id := range slices.Sorted(maps.Keys(cfg.Tenants)) {
-		t, key := cmp.Or(cfg.Tenants[id], new(Tenant)), "tenants."+string(id)
-		cfg.Tenants[id], t.ID = t, id
+		t, key := cfg.Tenants[id], "tenants."+string(id)
+		t.ID = id
 		c.tenant(key, t)
 		for _, issuer := range t.Identity.Issuers {
 			pair := [2]string{issuer, t.Identity.TenantID}
@@ -71,7 +71,9 @@ func (c *checker) config(cfg *Config) {
 }
 
 func positive[T ~int | ~int64](c *checker, key string, value *T, fallback T) {
-	*value = cmp.Or(*value, fallback)
+	if _, written := c.find(key); !written {
+		*value = cmp.Or(*value, fallback)
+	}
 	c.Require(*value > 0, key, "must be above 0")
 }
 
@@ -202,7 +204,7 @@ func (c *checker) companies(key string, t *Tenant) {
 	written := t.Companies
 	t.Companies = map[CompanyID]*Company{}
 	for _, id := range slices.Sorted(maps.Keys(written)) {
-		company, key := cmp.Or(written[id], new(Company)), key+".companies."+string(id)
+		company, key := written[id], key+".companies."+string(id)
 		lower(&id)
 		c.Require(companyName.MatchString(string(id)) && t.Companies[id] == nil, key, "must be a legal entity's id, given once")
 		currency, err := money.ParseCurrency(string(company.Currency))
@@ -213,7 +215,7 @@ func (c *checker) companies(key string, t *Tenant) {
 		}
 	}
 	lower(&t.DefaultCompany)
-	c.Require(len(written) == 0 || t.Companies[t.DefaultCompany] != nil, key+".default_company", "must be one of the tenant's companies")
+	c.Require(len(written) == 0 || t.Companies[t.DefaultCompany] != nil, key+".default_company", "is required with several companies, and must be one of them")
 }
 
 func (c *checker) knownCompanies(key string, t *Tenant, ids []CompanyID) {

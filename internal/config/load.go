@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -44,7 +45,8 @@ type Source struct {
 	problems []error
 }
 
-// Decode reads text, the content of the file at path, as one YAML document with no unknown key.
+// Decode reads text, the content of the file at path, as one YAML document with
+// no unknown key, no blank value, and no fraction where a whole number belongs.
 func Decode(path, text string, into any) (*Source, error) {
 	s := &Source{path: path}
 	if err := cmp.Or(yaml.Unmarshal([]byte(text), &s.root), decodeStrictly(text, into)); err != nil {
@@ -54,13 +56,41 @@ func Decode(path, text string, into any) (*Source, error) {
 		}
 		return nil, err
 	}
-	return s, nil
+	// The library would cut 1.9 down to 1. It refuses to take text for a number.
+	s.tighten(&s.root, "")
+	if err := s.root.Decode(reflect.New(reflect.TypeOf(into)).Interface()); err != nil {
+		s.problems = append(s.problems, located(path, err))
+	}
+	return s, s.Err()
+}
+
+// tighten turns fractions into text, and reports blank values: a blank limit
+// would otherwise be no limit, and a blank list of tools would be all of them.
+func (s *Source) tighten(node *yaml.Node, key string) {
+	switch tag := node.ShortTag(); {
+	case node.Kind != yaml.ScalarNode:
+	case tag == "!!float":
+		node.Tag = "!!str"
+	case tag == "!!null":
+		s.problems = append(s.problems, fmt.Errorf("%s:%d: %s has no value; give it one, or remove it", s.path, node.Line, cmp.Or(key, "the file")))
+	}
+	for i, child := range node.Content {
+		switch {
+		case node.Kind == yaml.SequenceNode:
+			s.tighten(child, fmt.Sprintf("%s[%d]", key, i))
+		case node.Kind == yaml.DocumentNode:
+			s.tighten(child, key)
+		case i%2 == 1:
+			s.tighten(child, strings.TrimPrefix(key+"."+node.Content[i-1].Value, "."))
+		}
+	}
 }
 
 // Require reports a problem with the value at key, a dotted path, unless ok.
 func (s *Source) Require(ok bool, key, format string, args ...any) {
 	if !ok {
-		s.problems = append(s.problems, fmt.Errorf("%s:%d: %s %s", s.path, s.line(key), key, fmt.Sprintf(format, args...)))
+		line, _ := s.find(key)
+		s.problems = append(s.problems, fmt.Errorf("%s:%d: %s %s", s.path, line, key, fmt.Sprintf(format, args...)))
 	}
 }
 
@@ -93,7 +123,7 @@ var rewordings = []struct {
 	{regexp.MustCompile(`cannot unmarshal .* into config\.Secret`), "a secret is written {env: NAME} or {file: PATH}, never in this file"},
 	{regexp.MustCompile(`cannot unmarshal .* into time\.Duration`), "expected a duration such as 90s, 15m or 72h"},
 	{regexp.MustCompile(`cannot unmarshal .* into \[\].*`), "expected a list, such as [a, b]"},
-	{regexp.MustCompile(`cannot unmarshal .* into int.*`), "expected a whole number, without quotes"},
+	{regexp.MustCompile(`cannot unmarshal .* into int.*`), "expected a whole number, without quotes or a decimal point"},
 	{regexp.MustCompile(`cannot unmarshal .* into bool`), "expected true or false"},
 	{regexp.MustCompile(`cannot unmarshal !!(map|seq) into .*`), "the value has the wrong shape; check its indentation"},
 	{regexp.MustCompile(`cannot unmarshal .*`), "expected keys with values"},
@@ -123,8 +153,8 @@ type checker struct {
 	dir string
 }
 
-// line returns the line of key, or of its nearest parent that is in the file.
-func (s *Source) line(key string) int {
+// find returns the line of key if it is written in the file, or else of its nearest parent that is.
+func (s *Source) find(key string) (line int, written bool) {
 	node, line := s.root.Content[0], 1
 	for step := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
 		parent := node
@@ -136,10 +166,10 @@ func (s *Source) line(key string) int {
 			}
 		}
 		if node == parent {
-			break
+			return line, false
 		}
 	}
-	return line
+	return line, true
 }
 
 func (c *checker) resolve(path *string, fallback string) {

@@ -53,6 +53,7 @@ type drafter struct {
 	company      string
 	keys, others []property
 	text         strings.Builder
+	hasInputs    bool
 }
 
 // sort tells the company, the key and the other properties apart.
@@ -131,6 +132,10 @@ func (d *drafter) inputs(properties []property, text string, optional func(prope
 			spec += ", optional: true"
 		}
 		if p.Name != d.company {
+			if !d.hasInputs {
+				d.hasInputs = true
+				d.line("inputs:")
+			}
 			d.line("  %s: {type: %s}", p.name(), spec)
 		}
 	}
@@ -190,7 +195,6 @@ func (d *drafter) output(properties []property) {
 
 func (d *drafter) lookup() {
 	d.head("get_%s", "read", "Get one record of %s by its key.")
-	d.line("inputs:")
 	d.inputs(d.keys, codeInput, never)
 	d.target()
 	d.mapping("where", d.keys)
@@ -199,7 +203,6 @@ func (d *drafter) lookup() {
 
 func (d *drafter) search() {
 	d.head("search_%s", "read", "Find records of %s.")
-	d.line("inputs:")
 	d.inputs(d.keys, codeInput, always)
 	d.target()
 	d.mapping("where", d.keys)
@@ -226,7 +229,7 @@ func writable(term string) func(property) bool {
 func (d *drafter) create() {
 	chosen := d.chosen(writable("AllowEditOnCreate"))
 	d.head("propose_new_%s", "master_data", "Propose a new record of %s.")
-	d.line("consequence: Creates the record in the ERP.\ninputs:")
+	d.line("consequence: Creates the record in the ERP.")
 	d.inputs(chosen, textInput, func(p property) bool { return !p.says("IsRequired", "true") })
 	d.target()
 	d.mapping("set", chosen)
@@ -248,7 +251,7 @@ func (d *drafter) markerProperty() string {
 func (d *drafter) update() {
 	chosen := d.chosen(writable("AllowEdit"))
 	d.head("propose_%s_change", "master_data", "Propose new values for a record of %s; what is omitted stays.")
-	d.line("consequence: Replaces the values shown, on the record in the ERP.\ninputs:")
+	d.line("consequence: Replaces the values shown, on the record in the ERP.")
 	d.inputs(d.keys, codeInput, never)
 	d.inputs(chosen, textInput, always)
 	d.target()
