@@ -248,3 +248,12 @@ func TestConsoleOverviewCounts(t *testing.T) {
 	total := func(title, figure string) string { return title + "</h3>\n  <p class=\"total\">" + figure + "</p>" }
 	contains(t, page, total("Calls in the last 24 hours", "2"), total("Refusals in the last 24 hours", "1"), "Median 10 minutes", "<title>≤ 15 min: 1</title>")
 }
+
+func TestToolsPageGivesOneRuleForAToolWithNoAmount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	_, entry, _ := strings.Cut(w.pageFor("clerk", w.Info.ConsoleURL+"/acme/tools").body, `id="propose_customer_terms_change"`)
+	entry, _, _ = strings.Cut(entry, "</li>")
+	contains(t, entry, "Always", "2 people")
+	lacks(t, entry, "Up to")
+}

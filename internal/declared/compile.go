@@ -84,7 +84,7 @@ func (c *compiler) describe() {
 	}
 	c.tool.Info = tool.Info{
 		Name: c.Name, Title: c.Title, Version: c.Version, Effect: c.Effect, Area: c.Area, Description: c.Description + " " + effects[c.Effect],
-		Properties: map[string][]string{},
+		Properties: map[string][]string{}, NoAmount: c.writes() && c.Amount == "",
 	}
 }
 

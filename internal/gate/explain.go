@@ -53,6 +53,9 @@ func Explain(p *policy.Policy, tools Toolbox, q Question) ([]proposal.Detail, er
 	if o.Plan == nil {
 		return lines, nil
 	}
+	if o.NoAmount {
+		q.Amount = nil
+	}
 	which := policy.Case{Tenant: q.Tenant, Tool: o.Subject(), Company: q.Company, Proposer: q.Principal.Kind, Amount: q.Amount}
 	rule, err := which.Signable()
 	switch {

@@ -72,13 +72,20 @@ func (g *Gate) toolGuide(who *Person, o *Offer, company config.CompanyID, grants
 	}
 	if o.Plan != nil {
 		which := policy.Case{Tenant: who.Tenant, Tool: o.Subject(), Company: company, Proposer: identity.User}
-		t.Rules, t.CallBack = ladder(which), which.NeedsCallBack()
+		t.Rules, t.CallBack = ladder(which, o.NoAmount), which.NeedsCallBack()
 	}
 	return t
 }
 
 // ladder returns the rule at each ceiling, and the one for any amount above them.
-func ladder(which policy.Case) (rules []config.ApprovalRule) {
+// A tool with no amount has one rule.
+func ladder(which policy.Case, noAmount bool) (rules []config.ApprovalRule) {
+	if noAmount {
+		if rule, err := which.Rule(); err == nil {
+			rules = append(rules, rule)
+		}
+		return rules
+	}
 	amounts := append(which.Ceilings(), money.Decimal{})
 	slices.SortFunc(amounts, money.Decimal.Cmp)
 	for _, amount := range append(amounts, amounts[len(amounts)-1].Add(money.Int(1))) {

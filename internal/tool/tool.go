@@ -76,6 +76,8 @@ type Info struct {
 	// AsApprover means that the plan is sent as a signer, not as the proposer.
 	// It is offered only to tenants that have an approver scope.
 	AsApprover bool
+	// NoAmount marks a write whose proposals never have an amount, and so take the strictest rule.
+	NoAmount bool
 	// Markable means that the tenant may choose the marker's field.
 	Markable bool
 	// ChangesStore marks a local tool that changes Countersign's own store.
