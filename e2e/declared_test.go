@@ -185,6 +185,7 @@ confirm: {read_back: true}`,
 	equal(t, "company", w.written("acme", "RebateTargets", "Description")[0]["LegalEntityId"], "DEMF")
 	w.turnsDown("clerk", "propose_target_change", `{"id":"RT-000001","sum":"6"}`, fault.NotFound)
 	w.concludes(w.signedBy("propose_target_change", `{"id":"RT-000001","sum":"6","company":"demf"}`, "manager"), proposal.Committed)
+	contains(t, w.mismatches(), "Amount is 6")
 }
 
 func TestDeclaredUpdate(t *testing.T) {
@@ -230,6 +231,7 @@ func TestDeclaredAPIWrite(t *testing.T) {
 	w.concludes(pickup(2), proposal.Committed, "PU-0002")
 	w.concludes(pickup(0), proposal.Failed, "The freight API refused", "at least one parcel")
 	equal(t, "pickups", len(w.Freight["acme"].Pickups()), 2)
+	equal(t, "reconciliation", w.mismatches(), "[] []")
 
 	moved := pickup(3)
 	w.restart(configured(func(c *config.Config) { c.Tenants["acme"].APIs["freight"].URL += "/v2" }))

@@ -167,6 +167,7 @@ func differences(c proposal.Check, keys dynamics.Keys, rows []dynamics.Row) stri
 type place struct {
 	set, key, property string
 	company            config.CompanyID
+	companyProperty    string
 }
 
 // stamps says where each tool that makes a document puts its marker. Proposals say
@@ -196,11 +197,13 @@ func places(t *config.Tenant) map[place]bool {
 	return found
 }
 
+// addPlaces notes the entity sets that p stamps. A REST API cannot be searched by marker.
 func addPlaces(found map[place]bool, p *proposal.Proposal) {
 	for _, step := range p.Plan.Steps {
-		for _, c := range step.Evidence.Query.Where {
-			if q := step.Evidence.Query; step.Assigns != "" && len(c.Values) == 1 && c.Values[0].String() == p.Plan.Marker {
-				found[place{q.Set, step.Assigns, c.Property, q.Company}] = true
+		q := step.Evidence.Query
+		for _, c := range q.Where {
+			if q.Call == nil && step.Assigns != "" && len(c.Values) == 1 && c.Values[0].String() == p.Plan.Marker {
+				found[place{q.Set, step.Assigns, c.Property, q.Company, q.CompanyProperty}] = true
 			}
 		}
 	}
@@ -217,7 +220,7 @@ type document struct {
 func (r *Reconciliation) marked(ctx context.Context, where map[place]bool) (found []document, _ error) {
 	for _, at := range slices.SortedFunc(maps.Keys(where), func(a, b place) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
 		rows, err := r.erp.Rows(ctx, dynamics.Query{
-			Set: at.set, Company: at.company, Select: []string{at.key, at.property}, OrderBy: []string{at.key},
+			Set: at.set, Company: at.company, CompanyProperty: at.companyProperty, Select: []string{at.key, at.property}, OrderBy: []string{at.key},
 			Where: []dynamics.Condition{dynamics.StartsWith(at.property, "CS")},
 		})
 		if err != nil {
