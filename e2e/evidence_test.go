@@ -73,6 +73,7 @@ func TestPackTellsTheStoryAndVerifiesOffline(t *testing.T) {
 		summary, _, _ := strings.Cut(pack, "<script")
 		contains(t, summary, id, number, "120.00 USD", "committed", "enrolled for", "who delegated", "Trust me[U&#43;202E]", "console.review")
 		lacks(t, pack, other, "<h1>Trust")
+		contains(t, summary, must(w.App.Book.Passkeys.Keys(t.Context(), w.App.Book.Config.Tenants["acme"], w.principal("auditor")))[0].Fingerprint())
 		contains(t, cli(t, "audit", "verify", tempFile(t, pack), "--key", key, "--checkpoint", early).succeeds(), "Passkey signatures: 2", "only grown", "cannot show")
 		w.ok(w.verifyEvidence("\uFEFF" + strings.ReplaceAll(pack, "\n", "\r\n")))
 

@@ -3,7 +3,6 @@ package evidence
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	_ "embed" // The summary's template.
 	"errors"
 	"fmt"
@@ -28,7 +27,6 @@ var summaryPage = template.Must(template.New("summary").Funcs(template.FuncMap{
 	"enrolment": func(p passkey.Proof) (e passkey.Enrolment, err error) {
 		return e, json.Unmarshal(p.Enrolment.Body, &e)
 	},
-	"fingerprint": func(key []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(key)) },
 }).Parse(summarySource))
 
 // story is what a pack's verified records tell.
