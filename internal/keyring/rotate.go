@@ -64,7 +64,7 @@ func (r *Ring) save(path string) error {
 	for i, k := range r.keys {
 		ders[i] = k.der
 	}
-	if err := write(f, ders...); err != nil {
+	if err := errors.Join(copyAccess(f, path), write(f, ders...)); err != nil {
 		return errors.Join(err, os.Remove(f.Name()))
 	}
 	return os.Rename(f.Name(), path)
