@@ -55,7 +55,7 @@ func (c *compiler) compile() *tool.Tool {
 	}
 	build()
 	c.allSent("inputs", "", c.Inputs)
-	c.tool.Reads = slices.Sorted(maps.Keys(c.tool.Properties))
+	c.tool.Reads = slices.Sorted(maps.Keys(c.tool.Declared.Properties))
 	return &c.tool
 }
 
@@ -84,7 +84,7 @@ func (c *compiler) describe() {
 	}
 	c.tool.Info = tool.Info{
 		Name: c.Name, Title: c.Title, Version: c.Version, Effect: c.Effect, Area: c.Area, Description: c.Description + " " + effects[c.Effect],
-		Properties: map[string][]string{}, NoAmount: c.writes() && c.Amount == "",
+		Declared: &tool.Uses{Properties: map[string][]string{}}, NoAmount: c.writes() && c.Amount == "",
 	}
 }
 

@@ -63,6 +63,7 @@ func (c *compiler) endpoint(key, kind string, op *operation, reads bool, u use) 
 	} else {
 		c.Require(op.Company+op.Items+op.More == "", key, "takes company, items and more only in a read")
 	}
+	c.tool.Declared.Endpoints = append(c.tool.Declared.Endpoints, e.Endpoint)
 	return e
 }
 

@@ -29,9 +29,9 @@ func (c *compiler) entity(key string, e *entity, properties ...[]string) {
 	}
 	c.Require(e.Company != shared || !strings.HasPrefix(e.Set, "PurchaseRequisition"), key+".company",
 		"cannot be shared: a requisition belongs to the companies on its lines")
-	used := slices.Concat(append(properties, c.tool.Properties[e.Set], []string{cmp.Or(e.Company, areaProperty)})...)
+	used := slices.Concat(append(properties, c.tool.Declared.Properties[e.Set], []string{cmp.Or(e.Company, areaProperty)})...)
 	slices.Sort(used)
-	c.tool.Properties[e.Set] = slices.DeleteFunc(slices.Compact(used), func(name string) bool { return name == "" || name == shared })
+	c.tool.Declared.Properties[e.Set] = slices.DeleteFunc(slices.Compact(used), func(name string) bool { return name == "" || name == shared })
 }
 
 // query returns the query for a company's rows.

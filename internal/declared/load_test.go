@@ -53,7 +53,7 @@ func TestAToolSaysWhichPropertiesItUses(t *testing.T) {
 	}
 	const want = "map[RebateAgreements:[AgreementId Status VendorAccount dataAreaId] RebateClaimLines:[Amount ClaimId InvoiceNumber LineNumber dataAreaId] " +
 		"RebateClaims:[AgreementId ClaimDate ClaimId CurrencyCode Reference dataAreaId]]"
-	if got := fmt.Sprint(compiled.Properties); got != want {
+	if got := fmt.Sprint(compiled.Declared.Properties); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -77,6 +77,9 @@ var refusals = []struct{ tool, old, new, at, says string }{
 	{lookupTool, "agreement_id", "entity_name", "entity_name:", "generic tool"},
 	{lookupTool, "  where:", "  filter: $agreement_id\n  where:", "filter:", `unknown key "filter"`},
 	{lookupTool, "max: 20, ", "", "agreement_id:", "every input is bounded"},
+	{lookupTool, "max: 20", "max: 256", "agreement_id:", "from 1 to 255"},
+	{lookupTool, "type: code, max: 20", "type: text, max: 2001", "agreement_id:", "from 1 to 2000"},
+	{lookupTool, "description: ", "description: " + strings.Repeat("x", maxProse), "description:", "1000 bytes"},
 	{lookupTool, "max: 20", "maximum: 20", "agreement_id:", `unknown key "maximum"`},
 	{lookupTool, "mask: true", "masked: true", "masked", `unknown key "masked"`},
 	{lookupTool, "max: 20", "max: 20, optional: true", "where:", "is optional"},

@@ -102,6 +102,7 @@ func (c *compiler) spareBankDetails(targetKey, target, key string, values mappin
 func (c *compiler) create() {
 	cr, confirm := c.Create, c.confirmation("create", "marker and number", func(k *confirmation) { k.Marker, k.Number = "", "" })
 	c.written("create", &cr.entity, cr.Values, use{}, confirm.Marker, confirm.Number)
+	c.tool.Declared.MarkerSet, c.tool.Declared.MarkerProperty = cr.Set, confirm.Marker
 	if c.Confirm != nil {
 		c.fixed("confirm.marker", confirm.Marker, odataName, "Description, the text property that takes the marker")
 		c.fixed("confirm.number", confirm.Number, odataName, "ClaimId, the key that the ERP assigns")

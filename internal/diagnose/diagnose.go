@@ -18,7 +18,6 @@ import (
 
 	"countersign/internal/app"
 	"countersign/internal/config"
-	"countersign/internal/declared"
 	"countersign/internal/gate"
 	"countersign/internal/identity"
 	"countersign/internal/policy"
@@ -63,16 +62,15 @@ type Options struct {
 
 type checker struct {
 	Options
-	cfg      *config.Config
-	policy   *policy.Policy
-	tools    map[config.TenantID]gate.Toolbox
-	declared map[config.TenantID]map[string]*declared.Uses
-	out      *app.Outside
+	cfg    *config.Config
+	policy *policy.Policy
+	tools  map[config.TenantID]gate.Toolbox
+	out    *app.Outside
 }
 
 // Run checks a configuration that has loaded.
 func Run(ctx context.Context, cfg *config.Config, o Options) {
-	c := &checker{Options: o, cfg: cfg, declared: map[config.TenantID]map[string]*declared.Uses{}}
+	c := &checker{Options: o, cfg: cfg}
 	if !c.files() {
 		if o.Live || o.Token != "" {
 			c.warn("network", "nothing was asked of other systems", "Correct the faults above, and check again.")

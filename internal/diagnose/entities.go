@@ -46,7 +46,7 @@ func (v visit) entities(ctx context.Context) {
 // properties returns those of a set that any tool uses.
 func (v visit) properties(set string) (all []string) {
 	for _, o := range v.tools {
-		all = append(all, v.needsOf(o).Properties[set]...)
+		all = append(all, needsOf(o).Properties[set]...)
 	}
 	return distinct(all)
 }
@@ -83,7 +83,7 @@ func (v visit) explain(ctx context.Context, set, tools string, err error) {
 func (v visit) needing(set, property string) string {
 	var names []string
 	for _, o := range v.tools {
-		if slices.Contains(v.needsOf(o).Properties[set], property) {
+		if slices.Contains(needsOf(o).Properties[set], property) {
 			names = append(names, o.Name)
 		}
 	}

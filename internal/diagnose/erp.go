@@ -117,7 +117,7 @@ func (v visit) ledgers(ctx context.Context) {
 // markers makes the search by which a write in doubt is settled.
 func (v visit) markers(ctx context.Context) {
 	for _, o := range v.tools {
-		marker := v.needsOf(o).Marker
+		marker := needsOf(o).Marker
 		if marker.Set == "" {
 			continue
 		}

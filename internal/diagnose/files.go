@@ -9,7 +9,6 @@ import (
 
 	"countersign/internal/app"
 	"countersign/internal/config"
-	"countersign/internal/declared"
 	"countersign/internal/keyring"
 	"countersign/internal/notify"
 	"countersign/internal/policy"
@@ -90,9 +89,6 @@ func (c *checker) offers(t *config.Tenant) {
 	if c.tools == nil {
 		return
 	}
-	uses, err := declared.UsesOf(t)
-	c.passed(about(t, "tools"), err, "A tool file changed while it was being checked; check again.")
-	c.declared[t.ID] = uses
 	for _, name := range t.WriteTools {
 		if key := c.tools[t.ID].Find(name).Unbound(&t.ERP); key != "" {
 			c.warn(about(t, "tools"), name+" is in write_tools, but is not offered without "+key, "Set "+key+" as docs/services.md describes, or take the tool out of write_tools.")

@@ -38,8 +38,8 @@ var recorded = sync.OnceValue(func() (needs map[string]Needs) {
 	return needs
 })
 
-func (v visit) needsOf(o *gate.Offer) Needs {
-	if uses := v.declared[v.tenant.ID][o.Name]; uses != nil {
+func needsOf(o *gate.Offer) Needs {
+	if uses := o.Declared; uses != nil {
 		return Needs{uses.Properties, Field{uses.MarkerSet, uses.MarkerProperty}}
 	}
 	return recorded()[o.Name]

@@ -16,12 +16,16 @@ func (v visit) operations(ctx context.Context, credential identity.Credential) {
 		v.service(ctx, v.tenant.ERP.Services[operation], operation, "Deploy it as docs/services.md describes, or correct erp.services."+operation+".")
 	}
 	for _, o := range v.tools {
-		if uses := v.declared[v.tenant.ID][o.Name]; uses != nil {
-			for _, path := range uses.Services {
-				v.service(ctx, path, o.Name, "Deploy it, or correct service.name in the tool's file; /api/services lists what there is.")
+		if o.Declared == nil {
+			continue
+		}
+		for _, e := range o.Declared.Endpoints {
+			if e.Service != "" {
+				v.service(ctx, e.Service, o.Name, "Deploy it, or correct service.name in the tool's file; /api/services lists what there is.")
+				continue
 			}
-			if apis = append(apis, uses.APIs...); len(uses.Actions)+len(uses.APIs) > 0 {
-				untried = append(untried, o.Name)
+			if untried = append(untried, o.Name); e.API != "" {
+				apis = append(apis, e.API)
 			}
 		}
 	}
@@ -32,7 +36,7 @@ func (v visit) operations(ctx context.Context, credential identity.Credential) {
 		}
 	}
 	if len(untried) > 0 {
-		v.warn(v.subject, "only a call can try the action or API behind "+join(untried), "Call each once in a test environment.")
+		v.warn(v.subject, "only a call can try the action or API behind "+join(distinct(untried)), "Call each once in a test environment.")
 	}
 }
 

@@ -67,9 +67,8 @@ type Info struct {
 	Area string
 	// Reads and Writes are the ERP entity sets that the tool needs rights to.
 	Reads, Writes []string
-	// Properties lists, by entity set, those that a declared tool uses, so that
-	// they can be checked without calling it.
-	Properties map[string][]string
+	// Declared is nil for a built-in tool.
+	Declared *Uses
 	// Services are the operations of the custom service contract that the tool
 	// calls. It is offered only to tenants that have bound them all.
 	Services []string
@@ -82,6 +81,16 @@ type Info struct {
 	Markable bool
 	// ChangesStore marks a local tool that changes Countersign's own store.
 	ChangesStore bool
+}
+
+// Uses is what a declared tool names outside Countersign, so that it can be checked without a call.
+type Uses struct {
+	// Properties lists, by entity set, those that it selects, filters by or sends.
+	Properties map[string][]string
+	// MarkerSet and MarkerProperty are where a create stamps its marker.
+	MarkerSet, MarkerProperty string
+	// Endpoints are the actions, services and APIs that it calls.
+	Endpoints []dynamics.Endpoint
 }
 
 // Env is what one call may use.
