@@ -20,8 +20,8 @@ import (
 	"countersign/internal/identity"
 )
 
-// MaxChanges is F&O's limit on the operations in one batch.
-const MaxChanges = 5000
+// maxChanges is F&O's limit on the operations in one batch.
+const maxChanges = 5000
 
 // Verdict says what is known about a write after sending it.
 type Verdict string
@@ -74,8 +74,8 @@ type Request struct {
 // with. Several changes form one changeset, which is applied wholly or not at
 // all. Nothing is sent, so any error means that nothing was written.
 func (c *Client) Prepare(ctx context.Context, cred identity.Credential, changes []Change) (*Request, error) {
-	if len(changes) == 0 || len(changes) > MaxChanges {
-		return nil, fmt.Errorf("a request takes 1 to %d changes, not %d", MaxChanges, len(changes))
+	if len(changes) == 0 || len(changes) > maxChanges {
+		return nil, fmt.Errorf("a request takes 1 to %d changes, not %d", maxChanges, len(changes))
 	}
 	r := &Request{client: c, cred: cred, company: changes[0].Company, changes: len(changes)}
 	var err error

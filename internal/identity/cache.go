@@ -23,7 +23,7 @@ func newCache[K comparable, V kept](now func() time.Time) *otter.Cache[K, V] {
 	const overhead = 512
 	return otter.Must(&otter.Options[K, V]{
 		MaximumWeight:    cacheBytes,
-		Weigher:          func(_ K, v V) uint32 { return uint32(min(v.size(), cacheBytes)) + overhead }, //nolint:gosec // It is bounded.
+		Weigher:          func(_ K, v V) uint32 { return uint32(min(v.size(), cacheBytes)) + overhead },
 		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[K, V]) time.Duration { return max(e.Value.keepUntil().Sub(now()), 1) }),
 		Clock:            cacheClock(now),
 	})

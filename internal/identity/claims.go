@@ -52,7 +52,6 @@ type claims struct {
 
 	IdentityType  string `json:"idtyp"`
 	GrantType     string `json:"gty"`
-	ActorFacets   list   `json:"xms_act_fct"`
 	SubjectFacets list   `json:"xms_sub_fct"`
 	ParentAppID   string `json:"xms_par_app_azp"`
 

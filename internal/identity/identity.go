@@ -65,8 +65,6 @@ type Caller struct {
 	ClientID string
 	// ParentAppID is an Entra agent's blueprint. It is for the record, not for authorization.
 	ParentAppID string
-	// AgentIdentity is set when Entra marks the acting client as an agent.
-	AgentIdentity bool
 	// Scopes are short names, such as erp.ledger.read. A workload's app roles count as scopes.
 	Scopes []string
 	Expiry time.Time

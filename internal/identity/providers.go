@@ -132,14 +132,13 @@ func newCaller(t *config.Tenant, c *claims, bearer string) (*Caller, error) {
 		scopes = append(scopes, c.Roles...)
 	}
 	return &Caller{
-		Tenant:        t,
-		Principal:     principal,
-		ClientID:      canonical(provider, c.client()),
-		ParentAppID:   c.ParentAppID,
-		AgentIdentity: slices.Contains(c.ActorFacets.words(), facetAgentIdentity),
-		Scopes:        slices.Clip(scopes),
-		Expiry:        c.Expiry.time(),
-		token:         conceal(bearer),
+		Tenant:      t,
+		Principal:   principal,
+		ClientID:    canonical(provider, c.client()),
+		ParentAppID: c.ParentAppID,
+		Scopes:      slices.Clip(scopes),
+		Expiry:      c.Expiry.time(),
+		token:       conceal(bearer),
 	}, nil
 }
 

@@ -44,25 +44,24 @@ func TestKindsAndScopes(t *testing.T) {
 		edits  []edit
 		kind   identity.Kind
 		scopes []string
-		agent  bool
 	}{
-		"a user's roles are not scopes": {nil, identity.User, read, false},
-		"scopes as full URIs":           {[]edit{claim("scp", apiURI+"/erp.ledger.read b")}, identity.User, []string{"erp.ledger.read", "b"}, false},
-		"scopes as an array":            {[]edit{claim("scp", read)}, identity.User, read, false},
-		"an agent acting for a user":    {[]edit{claim("xms_act_fct", "3 11")}, identity.User, read, true},
-		"a facet that only contains 11": {[]edit{claim("xms_sub_fct", "111 113")}, identity.User, read, false},
-		"an agent's user account":       {[]edit{asUser("bot")}, identity.AgentUser, read, true},
-		"an agent as subject":           {[]edit{claim("xms_sub_fct", "11")}, identity.AgentUser, read, false},
-		"app-only":                      {[]edit{appOnly}, identity.Workload, sales, false},
-		"app-only without idtyp":        {[]edit{appOnly, claim("idtyp", nil)}, identity.Workload, sales, false},
+		"a user's roles are not scopes": {nil, identity.User, read},
+		"scopes as full URIs":           {[]edit{claim("scp", apiURI+"/erp.ledger.read b")}, identity.User, []string{"erp.ledger.read", "b"}},
+		"scopes as an array":            {[]edit{claim("scp", read)}, identity.User, read},
+		"an agent acting for a user":    {[]edit{claim("xms_act_fct", "3 11")}, identity.User, read},
+		"a facet that only contains 11": {[]edit{claim("xms_sub_fct", "111 113")}, identity.User, read},
+		"an agent's user account":       {[]edit{asUser("bot")}, identity.AgentUser, read},
+		"an agent as subject":           {[]edit{claim("xms_sub_fct", "11")}, identity.AgentUser, read},
+		"app-only":                      {[]edit{appOnly}, identity.Workload, sales},
+		"app-only without idtyp":        {[]edit{appOnly, claim("idtyp", nil)}, identity.Workload, sales},
 		"an app-only agent": {
 			[]edit{appOnly, claim("idtyp", nil), claim("scp", "/"), claim("xms_sub_fct", "11"), claim("xms_act_fct", "11")},
-			identity.Workload, sales, true,
+			identity.Workload, sales,
 		},
 	} {
 		c := w.verify(t, w.token(tc.edits...))
-		if c.Principal.Kind != tc.kind || !reflect.DeepEqual(c.Scopes, tc.scopes) || c.AgentIdentity != tc.agent {
-			t.Errorf("%s: got %s with %q, agent %t", name, c.Principal.Kind, c.Scopes, c.AgentIdentity)
+		if c.Principal.Kind != tc.kind || !reflect.DeepEqual(c.Scopes, tc.scopes) {
+			t.Errorf("%s: got %s with %q", name, c.Principal.Kind, c.Scopes)
 		}
 	}
 	wantEqual(t, "parent", w.verify(t, w.token(claim("xms_par_app_azp", "blueprint"))).ParentAppID, "blueprint")

@@ -82,7 +82,7 @@ func (r *Registry) creationOptions(t *config.Tenant, who identity.Principal, cha
 		},
 		Challenge:             challenge,
 		Parameters:            algorithms,
-		Timeout:               int(CeremonyLifetime.Milliseconds()),
+		Timeout:               int(ceremonyLifetime.Milliseconds()),
 		CredentialExcludeList: descriptors(existing),
 		AuthenticatorSelection: protocol.AuthenticatorSelection{
 			ResidentKey:      protocol.ResidentKeyRequirementPreferred,

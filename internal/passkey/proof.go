@@ -45,7 +45,7 @@ func (r *Registry) RequestOptions(tx *store.Tx, who identity.Principal, challeng
 	}
 	return json.Marshal(protocol.PublicKeyCredentialRequestOptions{
 		Challenge:          challenge,
-		Timeout:            int(CeremonyLifetime.Milliseconds()),
+		Timeout:            int(ceremonyLifetime.Milliseconds()),
 		RelyingPartyID:     r.rpID,
 		AllowedCredentials: descriptors(keys),
 		UserVerification:   protocol.VerificationRequired,

@@ -29,8 +29,8 @@ import (
 	"countersign/internal/ticket"
 )
 
-// CeremonyLifetime is how long a person has to answer their authenticator's prompt.
-const CeremonyLifetime = 5 * time.Minute
+// ceremonyLifetime is how long a person has to answer their authenticator's prompt.
+const ceremonyLifetime = 5 * time.Minute
 
 const format = 1
 
@@ -101,8 +101,8 @@ func New(cfg *config.Config, db *store.DB, log *audit.Log, ring *keyring.Ring, n
 		db: db, log: log, ring: ring, now: now,
 		rpID: public.Hostname(), origin: cfg.PublicURL, environment: cfg.Environment,
 		codes:      ticket.Office[grant]{Kind: "enrolment-code", Lifetime: codeLifetime, Ring: ring, Now: now},
-		attempts:   ticket.Office[attempt]{Kind: "enrolment", Lifetime: CeremonyLifetime, Ring: ring, Now: now},
-		statements: ticket.Office[Statement]{Kind: "confirmation", Lifetime: CeremonyLifetime, Ring: ring, Now: now},
+		attempts:   ticket.Office[attempt]{Kind: "enrolment", Lifetime: ceremonyLifetime, Ring: ring, Now: now},
+		statements: ticket.Office[Statement]{Kind: "confirmation", Lifetime: ceremonyLifetime, Ring: ring, Now: now},
 	}, nil
 }
 
