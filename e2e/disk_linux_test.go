@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -55,12 +56,16 @@ func TestAFullDiskReleasesNothingAndNeedsNoRestart(t *testing.T) {
 	_, err = manager.Submit(ctx, id, signed)
 	refused(t, err, fault.Unavailable)
 	equal(t, "writes", w.writes("acme"), 0)
+	status, _ := bearerGet(t, "http://"+via()+"/readyz", "")
+	equal(t, "readiness while full", status, http.StatusServiceUnavailable)
 
 	w.ok(unix.Prlimit(pid, unix.RLIMIT_FSIZE, &room, nil))
+	status, _ = bearerGet(t, "http://"+via()+"/readyz", "")
+	equal(t, "readiness with room", status, http.StatusOK)
 	contains(t, string(must(clerk.Call(ctx, "get_sales_order_status", jsontext.Value(salesOrder)))), "SO-1001")
 	must(manager.Decide(ctx, id, proposal.Approve, ""))
-	status := must(agent.Call[proposal.Status](ctx, clerk, "get_proposal", `{"proposal_id":"`+id+`","wait_seconds":25}`))
-	equal(t, "state", status.State, proposal.Committed)
+	ended := must(agent.Call[proposal.Status](ctx, clerk, "get_proposal", `{"proposal_id":"`+id+`","wait_seconds":25}`))
+	equal(t, "state", ended.State, proposal.Committed)
 	equal(t, "orders", len(w.orders("acme")), 1)
 	equal(t, "proposals in the verified log", len(w.log("acme", "proposal.created")), 1)
 }

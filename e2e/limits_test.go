@@ -7,14 +7,19 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"countersign/internal/audit"
 	"countersign/internal/config"
 	"countersign/internal/fault"
+	"countersign/internal/keyring"
+	"countersign/internal/proposal"
 )
 
 // pastBound returns a value that is one over the schema's bound, or nil if it has none.
@@ -73,6 +78,42 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 	answer := w.post(token, rpcCall("get_sales_order_status", "{"+unknown.String()+`"order_number":"SO-1001"}`)).body
 	contains(t, answer, "is not an argument")
 	equal(t, "the refusal is short", len(answer) < 64<<10, true)
+}
+
+func TestWhatPeopleEnterIsBounded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id, manager := w.propose("clerk", order(1)).ProposalID, w.visit("manager")
+	_, err := manager.Decide(t.Context(), id, proposal.Reject, strings.Repeat("é", 501))
+	contains(t, fmt.Sprint(err), "more than 500 characters")
+	must(manager.Decide(t.Context(), id, proposal.Reject, strings.Repeat("é", 500)))
+
+	_, err = w.App.Book.BeginDelegation(t.Context(), w.App.Book.Config.Tenants["acme"], w.principal("manager"),
+		proposal.Deputy{To: w.principal("controller").ObjectID, Starts: w.now(), Ends: w.now().Add(90*24*time.Hour + time.Hour)})
+	contains(t, fmt.Sprint(err), "within the next 90 days")
+}
+
+func TestOversizedFilesAreRefused(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "large.yaml")
+	must(0, os.WriteFile(path, []byte(strings.Repeat("#", 8<<20+1)), 0o600))
+	_, err := config.Load(path)
+	contains(t, fmt.Sprint(err), "large.yaml is larger than 8 MiB")
+	_, err = audit.Verify(strings.NewReader(strings.Repeat("x", 32<<20+1)), keyring.Public{}, nil)
+	contains(t, fmt.Sprint(err), "line 1", "long")
+}
+
+func TestAnERPThatNeverEndsIsCutOff(t *testing.T) {
+	t.Parallel()
+	erp := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		more := []byte(strings.Repeat(" ", 64<<10))
+		for _, err := io.WriteString(w, `{"value":[`); err == nil; {
+			_, err = w.Write(more)
+		}
+	}))
+	t.Cleanup(erp.Close)
+	w := newWorld(t, configured(func(c *config.Config) { c.Tenants["acme"].ERP.URL = erp.URL }))
+	refused(t, w.readSalesOrder("clerk"), fault.BusinessRule, "32 MiB")
 }
 
 func TestSlowClientsAreCutOffAndHoldUpNobody(t *testing.T) {
