@@ -108,10 +108,7 @@ func (l *Log) Append(ctx context.Context, tenant config.TenantID, r *Record) err
 
 // Expect says that a call is running whose record will follow once finished
 // has been called. It only helps records to share commits.
-func (l *Log) Expect() (finished func()) {
-	l.pace.expect(1)
-	return func() { l.pace.expect(-1) }
-}
+func (l *Log) Expect() (finished func()) { return l.pace.expect() }
 
 // commitGroup closes g to further records once the previous group is done, and commits it.
 func (l *Log) commitGroup(ctx context.Context, tenant config.TenantID, g *group) {

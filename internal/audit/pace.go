@@ -15,18 +15,29 @@ const commitSpacing = 5 * time.Millisecond
 //
 // One pacer serves all tenants, since theirs can share a commit too.
 type pacer struct {
-	mu               sync.Mutex
-	running, waiting int
+	mu sync.Mutex
+	// running counts calls by the turn in which they began, for the last few turns.
+	// An older call is held up by something else, such as a person, and is not waited for.
+	running        [4]int
+	turns, waiting int
 	// turn is closed when the waiting records are to be committed.
 	turn  chan struct{}
 	timer *time.Timer
 	last  time.Time
 }
 
-func (p *pacer) expect(calls int) {
+func (p *pacer) expect() (finished func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.running += calls
+	began := p.turns
+	p.running[began%len(p.running)]++
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.turns-began < len(p.running) {
+			p.running[began%len(p.running)]--
+		}
+	}
 }
 
 // arrive counts a waiting record, and returns its turn.
@@ -37,8 +48,12 @@ func (p *pacer) arrive() <-chan struct{} {
 		p.turn = make(chan struct{})
 	}
 	turn, left := p.turn, commitSpacing-time.Since(p.last)
+	running := 0
+	for _, calls := range p.running {
+		running += calls
+	}
 	switch {
-	case p.waiting >= p.running || left <= 0:
+	case p.waiting >= running || left <= 0:
 		p.release()
 	case p.timer == nil:
 		p.timer = time.AfterFunc(left, func() {
@@ -58,4 +73,6 @@ func (p *pacer) release() {
 	}
 	close(p.turn)
 	p.waiting, p.turn, p.timer, p.last = 0, nil, nil, time.Now()
+	p.turns++
+	p.running[p.turns%len(p.running)] = 0
 }

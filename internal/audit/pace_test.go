@@ -21,14 +21,21 @@ func TestACommitWaitsOnlyForCompanyAndNeverLong(t *testing.T) {
 		waits("a lone record", p.arrive(), 0)
 		waits("the next lone record", p.arrive(), 0)
 
-		p.expect(3)
-		waits("a record beside calls that never end", p.arrive(), commitSpacing)
+		one, _, longPoll := p.expect(), p.expect(), p.expect()
+		waits("a record beside running calls", p.arrive(), commitSpacing)
 		first := p.arrive()
-		p.expect(-1)
+		one()
 		p.arrive()
 		waits("a record that others have joined", first, 0)
 
 		time.Sleep(commitSpacing)
 		waits("a record after a lull", p.arrive(), 0)
+		<-p.arrive()
+		waits("a record beside calls that have outlasted four turns", p.arrive(), 0)
+
+		longPoll()
+		p.expect()
+		p.expect()
+		waits("a record beside new calls, after an old one has ended", p.arrive(), commitSpacing)
 	})
 }
