@@ -16,5 +16,9 @@ func copyAccess(f *os.File, replaced string) error {
 		return err
 	}
 	old := info.Sys().(*syscall.Stat_t)
-	return errors.Join(f.Chown(int(old.Uid), int(old.Gid)), f.Chmod(info.Mode().Perm()))
+	group := int(old.Gid)
+	if info.Mode()&0o070 == 0 {
+		group = -1 // It has no access, and the owner need not be one of it.
+	}
+	return errors.Join(f.Chown(int(old.Uid), group), f.Chmod(info.Mode().Perm()))
 }
