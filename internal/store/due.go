@@ -51,12 +51,13 @@ func (db *DB) Due(ctx context.Context, kind string, now time.Time, perLane int) 
 // Ping reports whether the database answers. After a write that it failed, as on
 // a full disk, it must also have taken one again.
 func (db *DB) Ping(ctx context.Context) error {
-	if tenant := db.unwritable.Load(); tenant != nil {
-		err := db.Write(ctx, *tenant, func(tx *Tx) error {
+	if db.unwritable.Load() {
+		// No tenant can have this id, so the trial waits behind no tenant's writes.
+		err := db.Write(ctx, "_ping", func(tx *Tx) error {
 			return errors.Join(tx.Schedule("ping", "", time.UnixMilli(0)), tx.Schedule("ping", "", time.Time{}))
 		})
 		if err == nil {
-			db.unwritable.CompareAndSwap(tenant, nil)
+			db.unwritable.Store(false)
 		}
 		return err
 	}

@@ -40,8 +40,8 @@ type DB struct {
 	write func(context.Context, config.TenantID, func(*Tx) error) error
 	// turns holds, for each tenant, a channel that is full while this process writes.
 	turns sync.Map
-	// unwritable is the tenant of a write that found something unavailable, until [DB.Ping] has written again.
-	unwritable atomic.Pointer[config.TenantID]
+	// unwritable is set by a write that found something unavailable, until [DB.Ping] has written again.
+	unwritable atomic.Bool
 }
 
 // pool is the connections for one kind of transaction.
@@ -129,7 +129,7 @@ func (db *DB) Read(ctx context.Context, tenant config.TenantID, fn func(*Tx) err
 func (db *DB) Write(ctx context.Context, tenant config.TenantID, fn func(*Tx) error) error {
 	err := db.writeInTurn(context.WithoutCancel(ctx), tenant, fn)
 	if fault.Is(err, fault.Unavailable) {
-		db.unwritable.Store(new(tenant))
+		db.unwritable.Store(true)
 	}
 	return err
 }
