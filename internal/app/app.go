@@ -88,11 +88,12 @@ func assemble(ctx context.Context, book *proposal.Book, o Options) (*App, error)
 			return nil, fmt.Errorf("check that %s belongs to this database: %w", cfg.KeyFile, err)
 		}
 	}
+	read := sources(cfg) // First, so that a secret which changes while it is read is read again.
 	out, err := Connect(cfg, o.Now)
 	if err != nil {
 		return nil, err
 	}
-	a := &App{Book: book, opts: o, logger: telemetry.Redacting(o.Logger), sources: sources(cfg), Mux: http.NewServeMux(), transport: out.transport}
+	a := &App{Book: book, opts: o, logger: telemetry.Redacting(o.Logger), sources: read, Mux: http.NewServeMux(), transport: out.transport}
 	parts := gate.Parts{Book: book, Providers: out.Providers, Broker: out.Broker, ERPs: out.ERPs, Logger: a.logger}
 	if parts.Tools, parts.Declared, err = Tools(book); err != nil {
 		return nil, err
