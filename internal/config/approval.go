@@ -15,7 +15,7 @@ import (
 // ApprovalRule says who must sign the proposals that it covers.
 type ApprovalRule struct {
 	Name string `yaml:"name"`
-	// Tools and Companies narrow the rule. Empty means all.
+	// Tools and Companies narrow the rule. Left out, they mean all.
 	Tools     []string    `yaml:"tools,omitempty"`
 	Companies []CompanyID `yaml:"companies,omitempty"`
 	// UpTo is the largest amount covered, in the company's currency.
@@ -131,6 +131,9 @@ func (c *checker) approval(key string, t *Tenant) {
 
 func (c *checker) rule(key string, t *Tenant, r *ApprovalRule) {
 	c.Require(r.Name != "", key+".name", "is required")
+	const meansAll = "is empty; leave it out if the rule is for all"
+	c.Require(r.Tools == nil || len(r.Tools) > 0, key+".tools", meansAll)
+	c.Require(r.Companies == nil || len(r.Companies) > 0, key+".companies", meansAll)
 	lowerAll(r.Tools)
 	lower(&r.Waiver)
 	c.knownCompanies(key+".companies", t, r.Companies)

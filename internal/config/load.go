@@ -82,6 +82,8 @@ func (s *Source) tighten(node *yaml.Node, key string) {
 			s.tighten(child, key)
 		case i%2 == 1:
 			s.tighten(child, strings.TrimPrefix(key+"."+node.Content[i-1].Value, "."))
+		case child.ShortTag() == "!!null":
+			s.problems = append(s.problems, fmt.Errorf("%s:%d: a key has no name", s.path, child.Line))
 		}
 	}
 }
@@ -157,19 +159,36 @@ type checker struct {
 func (s *Source) find(key string) (line int, written bool) {
 	node, line := s.root.Content[0], 1
 	for step := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
-		parent := node
-		for i, child := range parent.Content {
-			if parent.Kind == yaml.SequenceNode && strconv.Itoa(i) == step {
-				node, line = child, child.Line
-			} else if parent.Kind == yaml.MappingNode && i%2 == 0 && child.Value == step {
-				node, line = parent.Content[i+1], child.Line
-			}
-		}
-		if node == parent {
+		var at int
+		if node, at = member(node, step); node == nil {
 			return line, false
 		}
+		line = at
 	}
 	return line, true
+}
+
+// member returns an item of a list or a value of a mapping, and its line. It follows aliases and merges.
+func member(node *yaml.Node, step string) (found *yaml.Node, line int) {
+	node = cmp.Or(node.Alias, node)
+	var merged []*yaml.Node
+	for i, child := range node.Content {
+		switch {
+		case node.Kind == yaml.SequenceNode && strconv.Itoa(i) == step:
+			return child, child.Line
+		case node.Kind == yaml.SequenceNode || i%2 == 1:
+		case child.Value == step:
+			return node.Content[i+1], child.Line
+		case child.ShortTag() == "!!merge":
+			if merged = node.Content[i+1 : i+2]; merged[0].Kind == yaml.SequenceNode {
+				merged = merged[0].Content
+			}
+		}
+	}
+	for i := 0; found == nil && i < len(merged); i++ {
+		found, line = member(merged[i], step)
+	}
+	return found, line
 }
 
 func (c *checker) resolve(path *string, fallback string) {

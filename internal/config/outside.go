@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -153,7 +152,6 @@ func (c *checker) outside(key string, t *Tenant) {
 		c.gateway(key+".erp.gateway", t.ERP.Gateway)
 	}
 	for name, api := range t.APIs {
-		api = cmp.Or(api, new(Gateway))
 		c.gateway(key+".apis."+name, api)
 		c.Require(api.Audience != "" && !t.ERP.takes(api.Audience), key+".apis."+name+".audience", "is required, and must be the API's own: the ERP's own tokens are never sent elsewhere")
 	}
