@@ -27,7 +27,7 @@ import (
 )
 
 var (
-	scheduleCount = flag.Int("schedules", 200, "how many schedules the fault run tries on each database")
+	scheduleCount = flag.Int("schedules", len(singleFaults())+100, "how many schedules the fault run tries on each database")
 	firstSeed     = flag.Int("seed", 0, "the seed of the fault run's first schedule")
 )
 
@@ -61,7 +61,8 @@ type schedule struct {
 	withdraws, restarts bool
 }
 
-// singleFaults are the first schedules: each fault at each moment of an approved write, alone.
+// singleFaults are the first schedules: each fault alone, at each write of each scenario,
+// and at each read and commit of the first.
 func singleFaults() (all []schedule) {
 	add := func(s writeScenario, faults map[moment]string) {
 		all = append(all, schedule{scenario: s, faults: faults, verdict: proposal.Approve})

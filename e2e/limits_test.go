@@ -116,28 +116,54 @@ func TestAnERPThatNeverEndsIsCutOff(t *testing.T) {
 	refused(t, w.readSalesOrder("clerk"), fault.BusinessRule, "32 MiB")
 }
 
-func TestSlowClientsAreCutOffAndHoldUpNobody(t *testing.T) {
+// stalling serves the start of an answer, and fails the test unless its caller gives up within limit.
+func stalling(t *testing.T, limit time.Duration) (url string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, `{"value":[`)
+		_ = http.NewResponseController(w).Flush()
+		select {
+		case <-r.Context().Done():
+		case <-time.After(limit):
+			t.Errorf("the request was not given up within %s", limit)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// The limits on headers, bodies and a whole call are tried together, so that their waits overlap.
+func TestSlowClientsAndCallsAreCutOffAndHoldUpNobody(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	erp := stalling(t, 80*time.Second)
+	w := newWorld(t, configured(func(c *config.Config) { c.Tenants["gulf"].ERP.URL, c.Tenants["gulf"].ERP.Timeout = erp, time.Hour }))
+	call := make(chan error, 1)
+	go func() { call <- w.readSalesOrder("gulf/clerk") }()
 	stall := func(start string) net.Conn {
 		conn := must(new(net.Dialer).DialContext(t.Context(), "tcp", w.opts.Listen))
 		t.Cleanup(func() { _ = conn.Close() })
-		w.ok(conn.SetDeadline(time.Now().Add(2 * time.Minute)))
 		must(io.WriteString(conn, start))
 		return conn
 	}
 	const opening = "POST /mcp HTTP/1.1\r\nHost: localhost\r\n"
 	token := w.agent("clerk").Token
-	var inHeaders []net.Conn
+	var inHeaders, inBodies []net.Conn
 	for range 50 {
 		inHeaders = append(inHeaders, stall(opening))
-		stall(opening + "Authorization: Bearer " + token + "\r\nContent-Type: application/json\r\nContent-Length: 1000000\r\n\r\n{")
+		inBodies = append(inBodies, stall(opening+"Authorization: Bearer "+token+"\r\nContent-Type: application/json\r\nContent-Length: 1000000\r\n\r\n{"))
+	}
+	start := time.Now()
+	closedWithin := func(limit time.Duration, conns []net.Conn) {
+		for _, conn := range conns {
+			w.ok(conn.SetDeadline(start.Add(limit)))
+			_, err := io.ReadAll(conn)
+			w.ok(err)
+		}
 	}
 	w.ok(w.readSalesOrder("clerk"))
-	for _, conn := range inHeaders {
-		_, err := io.ReadAll(conn)
-		w.ok(err)
-	}
+	closedWithin(40*time.Second, inHeaders)
+	refused(t, <-call, fault.Unavailable, "in time")
+	closedWithin(2*time.Minute, inBodies)
 }
 
 func TestStrangersLeaveNoRecordAndCostTheProviderLittle(t *testing.T) {
@@ -201,20 +227,12 @@ func TestNoToolBelievesAnERPThatSendsGarbage(t *testing.T) {
 	w.ok(w.readSalesOrder("gulf/clerk"))
 }
 
-func TestAnERPThatStopsInMidAnswerIsGivenUp(t *testing.T) {
+func TestAnERPOrAProviderThatStopsInMidAnswerIsGivenUp(t *testing.T) {
 	t.Parallel()
-	erp := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, `{"value":[`)
-		_ = http.NewResponseController(w).Flush()
-		select {
-		case <-r.Context().Done():
-		case <-time.After(time.Minute):
-			t.Error("the request was never given up")
-		}
-	}))
-	t.Cleanup(erp.Close)
+	url := stalling(t, 30*time.Second) // Below the limit for the whole call.
 	w := newWorld(t, configured(func(c *config.Config) {
-		c.Tenants["acme"].ERP.URL, c.Tenants["acme"].ERP.Timeout = erp.URL, time.Second
+		c.Tenants["acme"].ERP.URL, c.Tenants["acme"].ERP.Timeout, c.Tenants["gulf"].ERP.TokenURL = url, time.Second, url
 	}))
 	refused(t, w.readSalesOrder("clerk"), fault.Unavailable, "ERP")
+	refused(t, w.readSalesOrder("gulf/clerk"), fault.Unavailable)
 }
