@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"time"
 
@@ -74,6 +75,13 @@ func (c *comparison) run(ctx context.Context, l *lab, chosen []peer) (*report, e
 		}
 		return why != ""
 	})
+	if slices.ContainsFunc(chosen, func(p peer) bool { return p.script != "" }) {
+		version, err := output(exec.CommandContext(ctx, "node", "--version"))
+		if err != nil {
+			return nil, err
+		}
+		r.Machine += ", Node " + version
+	}
 	if err := c.start(ctx, l, chosen); err != nil {
 		return nil, err
 	}
@@ -139,7 +147,7 @@ func (c *comparison) measure(ctx context.Context, l *lab) error {
 	for _, s := range c.contenders {
 		// The warm-up goes on until every user and every order has been seen.
 		for s.load.sent.Load() < orderCount {
-			if _, err := s.sample(ctx, l, connections, min(c.duration, warmUp)); err != nil {
+			if _, err := s.sample(ctx, l, connections, warmUp); err != nil {
 				return err
 			}
 		}

@@ -117,7 +117,7 @@ func specimens(ended int) []specimen {
 }
 
 func (o *office) fill(ctx context.Context, ended int) (err error) {
-	for _, role := range []string{"clerk", "manager", "controller"} {
+	for _, role := range []string{"clerk", "manager", "controller", "operator"} {
 		if o.people[role], err = o.folder.Visit(ctx, "acme", role); err != nil {
 			return err
 		}
@@ -206,6 +206,7 @@ func (o *office) report(ctx context.Context, out io.Writer, views int) error {
 		{"proposal, 3 lines", "manager", "/proposals/" + o.ids["3 lines"], 3},
 		{"proposal, 200 lines", "manager", "/proposals/" + o.ids["200 lines"], 200},
 		{"proposal, 1,000 lines", "manager", "/proposals/" + o.ids["1,000 lines"], 1000},
+		{"operations", "operator", "/operations", 0},
 		{"the inbox's poll", "manager", "/pulse", 0},
 	} {
 		times, cpu, err := o.time(ctx, v, views)

@@ -64,6 +64,7 @@ func millis(d time.Duration) float64 { return d.Seconds() * 1e3 }
 func (t *timings) pages(ctx context.Context, rows *bytes.Buffer) error {
 	rows.WriteString("page\tfirst ms\tp50 ms\tCPU ms\tbytes\n")
 	var failures error
+	today := time.Now().UTC().Format(time.DateOnly)
 	for _, v := range []visit{
 		{name: "choice of organisation", path: "/console"},
 		{name: "welcome", path: "/console/" + toolTenant},
@@ -75,7 +76,8 @@ func (t *timings) pages(ctx context.Context, rows *bytes.Buffer) error {
 		{name: "audit search", who: "auditor", path: "/audit"},
 		{name: "audit search, one tool", who: "auditor", path: "/audit?tool=propose_journal_entry"},
 		{name: "audit record", who: "auditor", path: "/audit/records/1"},
-		{name: "audit download, CSV", who: "auditor", path: "/audit/export/csv?tool=get_sales_order_status"},
+		{name: "audit download, CSV", who: "auditor", path: "/audit/export/records.csv?tool=get_sales_order_status"},
+		{name: "evidence pack, all made so far", who: "auditor", path: "/audit/pack?from=" + today + "&to=" + today},
 	} {
 		if err := t.page(ctx, rows, v); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("page %s: %w", v.name, err))

@@ -30,9 +30,10 @@ func repeated(n int, line string) string {
 	return strings.Join(lines, ",")
 }
 
-// orderOf returns the members of a purchase order's arguments.
+// orderOf returns the members of a purchase order's arguments. It is so cheap that
+// a day's orders together, as the control on splitting adds them up, need one signature.
 func orderOf(lines int, item string) string {
-	return fmt.Sprintf(`"vendor_account":"V-1001","total_amount":"%d","lines":[%s]`, lines*40, repeated(lines, `{"item_number":"`+item+`","quantity":1,"unit_price":"40"}`))
+	return fmt.Sprintf(`"vendor_account":"V-1001","total_amount":"%d","lines":[%s]`, lines, repeated(lines, `{"item_number":"`+item+`","quantity":1,"unit_price":"1"}`))
 }
 
 // toolCases have documents of so many lines. The item B# is a different one on each line.
@@ -64,6 +65,9 @@ func toolCases(lines int, item string) []toolCase {
 		{"search_purchase_orders", "matches", `{"vendor_account":"V-1001"}`},
 		{"search_sales_orders", "matches", `{"state":"open"}`},
 		{"search_vendors", "matches", `{"name":"cables"}`},
+		{"get_order_shipments", "", `{"order_number":"SO-1001"}`},
+		{"search_vendor_invoices", "", `{"vendor_account":"V-1001"}`},
+		{"propose_customer_terms_change", "", write(`"customer_account":"C-1001","payment_terms":"Net60"`)},
 		{"prepare_purchase_requisition", "lines", write(`"title":"Valves","lines":[` + repeated(lines, `{"item_number":"`+item+`","quantity":2}`) + `]`)},
 		{"propose_customer_credit_change", "transactions", write(`"customer_account":"C-1001","credit_limit":"40000"`)},
 		{"propose_invoice_cancellation", "lines", write(`"invoice_number":"INV-1004","reason":"Billed twice"`)},
