@@ -16,7 +16,7 @@ func TestRotationKeepsWhoMayReadTheKeyFile(t *testing.T) {
 	if os.Geteuid() == 0 {
 		group = 4242 // Only root may give a file to any group.
 	}
-	if err := errors.Join(Create(path), os.Chmod(path, 0o640), os.Chown(path, -1, group)); err != nil { //nolint:gosec // As the packages install it.
+	if err := errors.Join(Create(path), os.Chmod(path, 0o640), os.Chown(path, -1, group)); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Add(path); err != nil {
