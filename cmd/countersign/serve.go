@@ -19,7 +19,7 @@ func serveCommand() *cobra.Command {
 		ctx, logger := cmd.Context(), slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
 		// The live heap is so small that the collector would run every few hundred
 		// calls. Untouched ballast spaces that out, and itself takes no memory.
-		ballast := make([]byte, 10<<20)
+		ballast := make([]byte, 8<<20)
 		defer runtime.KeepAlive(ballast)
 		a, err := app.Open(ctx, cfg, app.Options{Logger: logger, Now: time.Now, Reload: reloader(cfg)})
 		if err != nil {

@@ -23,7 +23,8 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 		reader: &pool{begin: func(config.TenantID) string { return "BEGIN" }},
 	}
 	db.write = (&sharer{pool: db.writer}).transact
-	dsn := fileURL(path) + "?_pragma=busy_timeout(10000)"
+	// Each commit empties the readers' page caches, so large ones would only take memory.
+	dsn := fileURL(path) + "?_pragma=busy_timeout(10000)&_pragma=cache_size(-512)"
 	if err := db.writer.open(preparingSQLite, dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate", 1); err != nil {
 		return nil, err
 	}
