@@ -74,7 +74,7 @@ func (q Query) url(root string, s *shape) (string, error) {
 		return "", err
 	}
 	var b strings.Builder
-	b.Grow(512)
+	b.Grow(768)
 	write(&b, root, dataPath, q.Set, "?", crossCompany)
 	for i, c := range s.where {
 		filter, err := c.filter()

@@ -1,6 +1,7 @@
 package dynamics
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -129,7 +130,7 @@ func scalar(raw jsontext.Value) (Value, error) {
 		return Text(string(text)), err
 	case '0':
 		x, err := money.Parse(string(raw))
-		if err == nil {
+		if err == nil && bytes.ContainsAny(raw, "eE") {
 			// A plan holds the number written out, which for 1e99 is too long to read back.
 			_, err = money.Parse(x.String())
 		}
