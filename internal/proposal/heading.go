@@ -2,6 +2,7 @@ package proposal
 
 import (
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,8 +38,8 @@ func (b *Book) verify(s sealed, content []byte, options ...json.Options) *verifi
 	return &verified{c, len(c.Plan.Steps)}
 }
 
-// headings remembers verified headings. Its key holds the digest of the bytes
-// just read, so a row that was altered since is never found there.
+// headings remembers the verified headings that are in use. Its key holds the digest
+// of the bytes just read, so a row that was altered since is never found there.
 type headings struct {
 	once  sync.Once
 	cache *otter.Cache[sealed, *verified]
@@ -48,7 +49,9 @@ type headings struct {
 // the arguments, the lines, and all of the plan but its marker.
 func (b *Book) heading(s sealed, content []byte) *verified {
 	h := &b.headings
-	h.once.Do(func() { h.cache = otter.Must(&otter.Options[sealed, *verified]{MaximumSize: 5000}) })
+	h.once.Do(func() {
+		h.cache = otter.Must(&otter.Options[sealed, *verified]{MaximumSize: 5000, ExpiryCalculator: otter.ExpiryAccessing[sealed, *verified](5 * time.Minute)})
+	})
 	c, ok := h.cache.GetIfPresent(s)
 	if !ok {
 		if c = b.verify(s, content, skipBulk); c != nil {
