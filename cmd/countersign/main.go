@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,10 @@ import (
 )
 
 func main() {
+	// The live heap is so small that the collector would run every few hundred
+	// calls. Untouched ballast spaces that out, and itself takes no memory.
+	ballast := make([]byte, 8<<20)
+	defer runtime.KeepAlive(ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	root := &cobra.Command{

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"log/slog"
 	"reflect"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,10 +16,6 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the server"}
 	return withConfig(cmd, func(cfg *config.Config) error {
 		ctx, logger := cmd.Context(), slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
-		// The live heap is so small that the collector would run every few hundred
-		// calls. Untouched ballast spaces that out, and itself takes no memory.
-		ballast := make([]byte, 8<<20)
-		defer runtime.KeepAlive(ballast)
 		a, err := app.Open(ctx, cfg, app.Options{Logger: logger, Now: time.Now, Reload: reloader(cfg)})
 		if err != nil {
 			return err
