@@ -21,8 +21,12 @@ import (
 
 func main() {
 	// The live heap is so small that the collector would run every few hundred
-	// calls. Untouched ballast spaces that out, and itself takes no memory.
-	ballast := make([]byte, 8<<20)
+	// calls. Untouched ballast spaces that out, and itself takes little memory. It is
+	// in pieces, since Go clears the whole of one that overlaps a used page.
+	ballast := make([][]byte, 32)
+	for i := range ballast {
+		ballast[i] = make([]byte, 256<<10)
+	}
 	defer runtime.KeepAlive(ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.

@@ -127,6 +127,7 @@ func TestOutagesAreUnavailableAndPass(t *testing.T) {
 		db.writer.patience = 100 * time.Millisecond
 		equal(t, "unavailable", fault.Is(write(), fault.Unavailable), true)
 		db.writer.patience = patience
+		ok(t, db.Ping(t.Context()))
 		must(tx.run("SET LOCAL idle_in_transaction_session_timeout = 100"))
 		ok(t, write())
 		return tx.PutFreeze("late", Freeze("late"))
