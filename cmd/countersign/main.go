@@ -27,7 +27,6 @@ func main() {
 	for i := range ballast {
 		ballast[i] = make([]byte, 256<<10)
 	}
-	defer runtime.KeepAlive(ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	root := &cobra.Command{
@@ -43,7 +42,9 @@ func main() {
 		initCommand(), loginCommand(), checkCommand(), toolsCommand(), policyCommand(),
 		auditCommand(), keyCommand(), passkeyCommand(), freezeCommand(), migrateCommand(), backupCommand(), restoreCommand(),
 	)
-	if root.ExecuteContext(ctx) != nil {
+	err := root.ExecuteContext(ctx)
+	runtime.KeepAlive(ballast)
+	if err != nil {
 		os.Exit(1)
 	}
 }
