@@ -157,6 +157,7 @@ func (b *postbox) await(t *testing.T, words string) {
 }
 
 // events returns the types of the webhooks that have arrived, and checks their signatures.
+// They are sorted, since replicas that deliver side by side keep no order between them.
 func (b *postbox) events(t *testing.T) string {
 	t.Helper()
 	var types []string
@@ -170,6 +171,7 @@ func (b *postbox) events(t *testing.T) string {
 		equal(t, "decoding", json.Unmarshal([]byte(l.body), &payload), nil)
 		types = append(types, payload.Type)
 	}
+	slices.Sort(types)
 	return strings.Join(types, " ")
 }
 
@@ -211,6 +213,23 @@ func (w *world) deliver() string {
 	replicas.Wait()
 	w.ok(errors.Join(errs[:]...))
 	return log.String()
+}
+
+func TestOneReplicaSendsAChannelsNoticesInOrder(t *testing.T) {
+	t.Parallel()
+	hook := webhookPostbox(t, "hook")
+	w := newToldWorld(t, onSQLite, hook)
+	people := []string{"viewer", "clerk", "operator", "controller", "manager"}
+	for _, role := range people {
+		w.codeFor(role)
+		w.pass(time.Second)
+	}
+	w.ok(must(notify.NewCourier(w.App.Book, new(http.Client), nil, slog.Default())).Drain(t.Context()))
+	letters := hook.take()
+	equal(t, "notices", len(letters), len(people))
+	for i, role := range people {
+		contains(t, letters[i].body, w.principal(role).ObjectID)
+	}
 }
 
 func TestMailServerIsTrustedByTheConfiguredCA(t *testing.T) {

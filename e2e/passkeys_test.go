@@ -145,7 +145,7 @@ func TestRecoveryTakesSomeoneOtherThanWhoRevoked(t *testing.T) {
 
 	w.ok(confirmKey(t, w.visit("controller"), key))
 	w.deliver()
-	equal(t, "notices", hook.events(t), "passkey.revoked passkey.code_issued passkey.requested passkey.enrolled")
+	equal(t, "notices", hook.events(t), "passkey.code_issued passkey.enrolled passkey.requested passkey.revoked")
 	records := w.log("acme", "passkey.revoked", "passkey.requested", "passkey.enrolled")
 	for i, role := range []string{"operator", "manager", "controller"} {
 		equal(t, "actor", records[len(records)-3+i].Actor.ObjectID, w.principal(role).ObjectID)
