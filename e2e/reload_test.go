@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"errors"
+	"net"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"countersign/internal/app"
+	"countersign/internal/config"
 	"countersign/internal/demo"
 	"countersign/internal/fault"
 	"countersign/internal/proposal"
@@ -47,6 +51,41 @@ func TestRulesAndPolicyReloadWithoutARestart(t *testing.T) {
 	w.skew.Add(int64(2 * time.Minute))
 	w.awaitRecords("proposal.failed", 1)
 	w.expect("clerk", held, proposal.Failed, "stricter")
+}
+
+func TestAnEditSavedWhileTheFileIsLoadedIsNotMissed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	path := w.opts.Folder.Path(demo.ConfigFile)
+	original, limits := string(must(os.ReadFile(path))), []string{"900", "80"}
+	// An edit follows the reading at the start, and another the reading for the first reload.
+	load := func() (*config.Config, error) {
+		cfg, err := config.Load(path)
+		if len(limits) > 0 {
+			err = errors.Join(err, os.WriteFile(path, []byte(strings.ReplaceAll(original, "up_to: 10000", "up_to: "+limits[0])), 0o600))
+			limits = limits[1:]
+		}
+		return cfg, err
+	}
+	a := must(app.Open(t.Context(), must(load()), app.Options{Logger: w.opts.Logger, Now: w.now, Reload: load}))
+	ln, served := must(net.Listen("tcp", "127.0.0.1:0")), make(chan error)
+	go func() { served <- a.Serve(t.Context(), ln) }()
+	t.Cleanup(func() { w.ok(errors.Join(<-served, a.Close())) })
+
+	w.awaitRecords("policy.loaded", 4) // The world's own server wrote the first.
+	contains(t, w.log("acme", "policy.loaded")[3].Detail, `up_to: "80"`)
+}
+
+func TestMendingAFileThatARefusedConfigurationNamesLoadsIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, live)
+	save := func(name, text string) { w.ok(os.WriteFile(w.opts.Folder.Path(name), []byte(text), 0o600)) }
+	save("own.cedar", "permit (")
+	save(demo.ConfigFile, string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))+"policy_file: own.cedar\n")
+	w.awaitRecords("policy.refused", 1)
+	save("own.cedar", `@id("all") permit (principal, action, resource);`)
+	w.awaitRecords("policy.loaded", 2)
+	equal(t, "refusals", len(w.log("acme", "policy.refused")), 1)
 }
 
 func TestRotatedSecretsReloadWithoutARestart(t *testing.T) {

@@ -3,7 +3,6 @@ package app
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -47,7 +46,7 @@ type App struct {
 	Mux *http.ServeMux
 
 	opts    Options
-	sources [sha256.Size]byte
+	edition edition
 	// logger is for the parts that meet business data, which their errors may quote.
 	logger *slog.Logger
 
@@ -59,6 +58,7 @@ type App struct {
 // Open assembles a server. It reaches no network, and refuses to start without
 // an audit log that it can extend.
 func Open(ctx context.Context, cfg *config.Config, o Options) (*App, error) {
+	e := editionOf(cfg)
 	book, err := openBook(ctx, cfg, o.Now)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func Open(ctx context.Context, cfg *config.Config, o Options) (*App, error) {
 		o.telemetry, err = startTelemetry(ctx, cfg, o)
 	}
 	if err == nil {
-		a, err = assemble(ctx, book, o)
+		a, err = assemble(ctx, book, e, o)
 	}
 	if err == nil {
 		err = a.recordPolicy(ctx)
@@ -81,19 +81,18 @@ func Open(ctx context.Context, cfg *config.Config, o Options) (*App, error) {
 	return a, nil
 }
 
-func assemble(ctx context.Context, book *proposal.Book, o Options) (*App, error) {
+func assemble(ctx context.Context, book *proposal.Book, e edition, o Options) (*App, error) {
 	cfg := book.Config
 	for id := range cfg.Tenants {
 		if err := book.Log.Check(ctx, id); err != nil {
 			return nil, fmt.Errorf("check that %s belongs to this database: %w", cfg.KeyFile, err)
 		}
 	}
-	read := sources(cfg) // First, so that a secret which changes while it is read is read again.
 	out, err := Connect(cfg, o.Now)
 	if err != nil {
 		return nil, err
 	}
-	a := &App{Book: book, opts: o, logger: telemetry.Redacting(o.Logger), sources: read, Mux: http.NewServeMux(), transport: out.transport}
+	a := &App{Book: book, opts: o, logger: telemetry.Redacting(o.Logger), edition: e, Mux: http.NewServeMux(), transport: out.transport}
 	parts := gate.Parts{Book: book, Providers: out.Providers, Broker: out.Broker, ERPs: out.ERPs, Logger: a.logger}
 	if parts.Tools, parts.Declared, err = Tools(book); err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"sync"
 
 	"countersign/internal/config"
@@ -68,7 +67,7 @@ type certificate struct {
 }
 
 func (c *certificate) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	stamp := stampOf(c.files.CertificateFile) + stampOf(c.files.KeyFile)
+	stamp := config.StampOf(c.files.CertificateFile) + config.StampOf(c.files.KeyFile)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if stamp == c.stamp {
@@ -84,12 +83,4 @@ func (c *certificate) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	}
 	c.stamp = stamp
 	return c.pair, nil
-}
-
-func stampOf(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err.Error()
-	}
-	return fmt.Sprintln(info.Size(), info.ModTime().UnixNano())
 }

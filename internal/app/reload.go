@@ -18,14 +18,26 @@ import (
 // watchEvery is how often the configuration's files are read for changes.
 const watchEvery = 500 * time.Millisecond
 
-// sources returns a digest of the files that a reload reads.
-func sources(cfg *config.Config) [sha256.Size]byte { return watch(cfg)() }
+// edition tells one state of the configuration's files from another.
+type edition struct {
+	// own stamps the configuration itself, and named the files that it names.
+	own   string
+	named [sha256.Size]byte
+}
 
-// watch returns [sources] as a function that is cheap enough to poll. It leaves out
-// the server's certificate and federated tokens, which are followed as they are used.
-func watch(cfg *config.Config) func() [sha256.Size]byte {
-	named := append(cfg.SecretFiles(), cfg.Path, cfg.PolicyFile, cfg.KeyFile, cfg.Outbound.CAFile)
-	return func() [sha256.Size]byte {
+// editionOf must be called before any file that cfg names is read. An edit that
+// is saved while they are loaded then counts as a change, and is not missed.
+func editionOf(cfg *config.Config) edition {
+	e := watch(cfg)()
+	e.own = cfg.Stamp
+	return e
+}
+
+// watch returns a function that gives the edition on disk, and is cheap enough to poll. It
+// leaves out the server's certificate and federated tokens, which are followed as they are used.
+func watch(cfg *config.Config) func() edition {
+	named := append(cfg.SecretFiles(), cfg.PolicyFile, cfg.KeyFile, cfg.Outbound.CAFile)
+	return func() edition {
 		paths := slices.Clone(named)
 		for _, t := range cfg.Tenants {
 			for _, pattern := range t.ToolFiles {
@@ -37,9 +49,9 @@ func watch(cfg *config.Config) func() [sha256.Size]byte {
 		digest := sha256.New()
 		for _, path := range slices.Compact(paths) {
 			// Size and time, since a large installation's files are not worth reading twice a second.
-			_, _ = fmt.Fprintln(digest, path, stampOf(path))
+			_, _ = fmt.Fprintln(digest, path, config.StampOf(path))
 		}
-		return [sha256.Size]byte(digest.Sum(nil))
+		return edition{config.StampOf(cfg.Path), [sha256.Size]byte(digest.Sum(nil))}
 	}
 }
 
@@ -49,38 +61,45 @@ func (a *App) awaitSuccessor(ctx context.Context) *App {
 	tick := time.NewTicker(watchEvery)
 	defer tick.Stop()
 	current := watch(a.Book.Config)
-	for tried, last := a.sources, a.sources; a.opts.Reload != nil; {
+	for tried, last := a.edition, a.edition; a.opts.Reload != nil; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-tick.C:
 		}
 		// Half a file can be valid and lack the strictest rule, so it must have stopped changing.
-		if now := current(); now != last {
+		if now := current(); now != last || now == tried {
 			last = now
-		} else if now != tried {
-			tried = now
-			next, err := a.successor(ctx)
-			if err == nil {
-				return next
-			}
-			a.opts.Logger.ErrorContext(ctx, "the changed configuration is refused, and the old one stays in force", "error", err)
-			a.report(ctx, a.recordAll(ctx, func(*config.Tenant) *audit.Record {
-				// The cause may be another tenant's business.
-				return &audit.Record{Event: "policy.refused", Outcome: "invalid_input", Detail: "A changed configuration did not load, and the old one stays in force. The server's log has the cause."}
-			}))
+			continue
 		}
+		tried = last
+		cfg, err := a.opts.Reload()
+		if err != nil {
+			a.refuse(ctx, err)
+			continue
+		}
+		// Should one of the files that cfg names be refused, it is those that will be mended.
+		current, tried = watch(cfg), editionOf(cfg)
+		next, err := a.successor(ctx, cfg, tried)
+		if err == nil {
+			return next
+		}
+		a.refuse(ctx, err)
 	}
 	<-ctx.Done()
 	return nil
 }
 
+func (a *App) refuse(ctx context.Context, cause error) {
+	a.opts.Logger.ErrorContext(ctx, "the changed configuration is refused, and the old one stays in force", "error", cause)
+	a.report(ctx, a.recordAll(ctx, func(*config.Tenant) *audit.Record {
+		// The cause may be another tenant's business.
+		return &audit.Record{Event: "policy.refused", Outcome: "invalid_input", Detail: "A changed configuration did not load, and the old one stays in force. The server's log has the cause."}
+	}))
+}
+
 // successor builds everything anew but the database connections.
-func (a *App) successor(ctx context.Context) (*App, error) {
-	cfg, err := a.opts.Reload()
-	if err != nil {
-		return nil, err
-	}
+func (a *App) successor(ctx context.Context, cfg *config.Config, e edition) (*App, error) {
 	if old := a.Book.Config; cfg.Listen != old.Listen || cfg.MetricsListen != old.MetricsListen || cfg.Database != old.Database {
 		return nil, errors.New("listen, metrics_listen and database change only with a restart")
 	}
@@ -89,7 +108,7 @@ func (a *App) successor(ctx context.Context) (*App, error) {
 		return nil, err
 	}
 	book.Log.Succeed(a.Book.Log)
-	next, err := assemble(ctx, book, a.opts)
+	next, err := assemble(ctx, book, e, a.opts)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,8 @@ import (
 type Config struct {
 	// Path is the file that it was read from.
 	Path string `yaml:"-"`
+	// Stamp is [StampOf] that file, from just before it was read.
+	Stamp string `yaml:"-"`
 	// Environment names what this deployment serves, such as UAT. It is on
 	// every page and in everything signed.
 	Environment string `yaml:"environment"`

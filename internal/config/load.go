@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -17,11 +18,25 @@ import (
 // Load reads and checks a configuration. Its error lists every problem found,
 // each with its line. Relative paths are taken from the file's folder.
 func Load(path string) (*Config, error) {
+	stamp := StampOf(path)
 	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, text)
+	cfg, err := Parse(path, text)
+	if err == nil {
+		cfg.Stamp = stamp
+	}
+	return cfg, err
+}
+
+// StampOf returns a text that changes when the file does, without reading it.
+func StampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err.Error()
+	}
+	return fmt.Sprintln(info.Size(), info.ModTime().UnixNano())
 }
 
 // Parse is [Load] for text that is, or is about to be, the file at path.
