@@ -33,7 +33,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"countersign/internal/config"
@@ -41,9 +40,6 @@ import (
 )
 
 const (
-	// MaxReplyBytes bounds one reply. It holds a full page of 10,000 selected rows many times over.
-	MaxReplyBytes = 32 << 20
-
 	defaultTimeout = 30 * time.Second
 	dataPath       = "/data/"
 	// Without this option F&O sees only the calling user's default company.
@@ -63,6 +59,7 @@ type Client struct {
 	now         func() time.Time
 	references  *references
 	guard       *guard
+	turns       chan turn
 }
 
 // NewClient returns the client for one tenant's environment and APIs. It reads
@@ -76,6 +73,7 @@ func NewClient(t *config.Tenant, transport http.RoundTripper, now func() time.Ti
 		return &Client{
 			route: r, timeout: cmp.Or(t.ERP.Timeout, defaultTimeout), transport: transport, now: now,
 			guard: &guard{slots: newSlots(cmp.Or(t.ERP.MaxConcurrent, defaultConcurrency)), now: now},
+			turns: newTurns(),
 		}, nil
 	}
 	c, err := open("erp.gateway", cmp.Or(t.ERP.Gateway, &config.Gateway{URL: t.ERP.URL}))
@@ -126,6 +124,7 @@ type call struct {
 	id, method, url, token string
 	contentType            string
 	body                   []byte
+	write                  bool
 }
 
 // reply is an HTTP answer, or one part of the answer to a batch.
@@ -135,11 +134,8 @@ type reply struct {
 	body   []byte
 }
 
-var errTooLarge = errors.New("reply too large")
-
 // do sends a request once and reads the answer into buf.
-// Using the transport directly means that no
-// redirect is ever followed.
+// Using the transport directly means that no redirect is ever followed.
 func (c *Client) do(ctx context.Context, out call, buf *bytes.Buffer) (reply, Exchange, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
@@ -154,12 +150,7 @@ func (c *Client) do(ctx context.Context, out call, buf *bytes.Buffer) (reply, Ex
 	}
 	defer resp.Body.Close()
 	exchange.Status, exchange.ActivityID = resp.StatusCode, activityID(resp.Header)
-
-	buf.Reset()
-	n, err := buf.ReadFrom(io.LimitReader(resp.Body, MaxReplyBytes+1))
-	if n > MaxReplyBytes {
-		err = errTooLarge
-	}
+	err = c.receive(ctx, out, resp.Body, buf)
 	return reply{status: resp.StatusCode, header: resp.Header, body: buf.Bytes()}, exchange, err
 }
 
@@ -203,16 +194,5 @@ func unreachable(err error) *fault.Error {
 		return fault.New(fault.Unavailable, "The ERP did not answer in time.").After(outageWait).Because(err)
 	default:
 		return fault.New(fault.Unavailable, "The connection to the ERP failed.").After(outageWait).Because(err)
-	}
-}
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func borrowBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
-
-// returnBuffer keeps the buffers of ordinary replies, and lets go of the rare large one.
-func returnBuffer(buf *bytes.Buffer) {
-	if buf.Cap() <= 256<<10 {
-		buffers.Put(buf)
 	}
 }

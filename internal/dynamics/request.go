@@ -87,7 +87,7 @@ func (c *Client) Prepare(ctx context.Context, cred identity.Credential, changes 
 	if err != nil {
 		return nil, err
 	}
-	r.call.id = uuid.NewString()
+	r.call.id, r.call.write = uuid.NewString(), true
 	if r.call.token, err = r.cred.Token(ctx); err != nil {
 		return nil, err
 	}
