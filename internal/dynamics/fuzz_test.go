@@ -3,6 +3,7 @@ package dynamics_test
 import (
 	stdjson "encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -143,6 +144,7 @@ func TestAnAnswerThatNeverEndsIsCutOff(t *testing.T) {
 	})
 	flood.refuses(vendorQuery(), fault.BusinessRule, "32 MiB")
 	flood.send(dynamics.InDoubt, addLine(1, "A0001"))
+	wantFault(t, fault.From(flood.reader().Metadata(t.Context(), io.Discard)), fault.BusinessRule, "512 MiB")
 
 	id := 0
 	pages := inMemory(t, 1, func(w http.ResponseWriter, _ *http.Request) {
@@ -151,4 +153,25 @@ func TestAnAnswerThatNeverEndsIsCutOff(t *testing.T) {
 	})
 	pages.refuses(dynamics.Query{Set: "Rows", OrderBy: []string{"Id"}}, fault.BusinessRule, "1000 pages")
 	pages.sent(1000)
+}
+
+func TestASumOfTooManyRowsIsRefused(t *testing.T) {
+	t.Parallel()
+	id, seen := 0, 0
+	m := inMemory(t, 1, func(w http.ResponseWriter, _ *http.Request) {
+		rows := make([]string, 10_000)
+		for i := range rows {
+			id++
+			rows[i] = fmt.Sprintf(`{"Id":%d}`, id)
+		}
+		_, _ = fmt.Fprintf(w, `{"value":[%s],"@odata.nextLink":"https://erp.example/data/Rows?$skip=%d"}`, strings.Join(rows, ","), id)
+	})
+	type row struct {
+		ID int `json:"Id"`
+	}
+	err := dynamics.Each(t.Context(), m.reader(), dynamics.Query{Set: "Rows", OrderBy: []string{"Id"}}, func(row) { seen++ })
+	wantFault(t, fault.From(err), fault.BusinessRule, "more than 500000 rows")
+	if m.sent(51); seen != dynamics.MaxScanRows {
+		t.Errorf("%d rows were summed before the refusal", seen)
+	}
 }

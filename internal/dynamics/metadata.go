@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"countersign/internal/fault"
 )
 
 const (
@@ -38,7 +40,10 @@ func (r *Reader) Metadata(ctx context.Context, w io.Writer) error {
 	defer resp.Body.Close()
 	switch resp.StatusCode {
 	case http.StatusOK:
-		_, err = io.Copy(w, http.MaxBytesReader(nil, resp.Body, maxMetadataBytes))
+		var n int64
+		if n, err = io.Copy(w, io.LimitReader(resp.Body, maxMetadataBytes+1)); n > maxMetadataBytes {
+			err = fault.New(fault.BusinessRule, "The ERP's $metadata is larger than the limit of %d MiB.", maxMetadataBytes>>20)
+		}
 	case http.StatusUnauthorized:
 		err = c.rejected(r.cred)
 	default:

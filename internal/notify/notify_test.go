@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/emersion/go-smtp"
@@ -64,6 +65,25 @@ func TestPostFollowsNoRedirectAndQuotesNoURL(t *testing.T) {
 	if n := requests.Load(); n != 2 {
 		t.Errorf("the receiver got %d requests, want 2", n)
 	}
+}
+
+// silence is a receiver that never answers.
+type silence struct{}
+
+func (silence) RoundTrip(r *http.Request) (*http.Response, error) {
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestPostGivesUpOnSilence(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		err := post(t.Context(), &http.Client{Transport: silence{}}, "https://hook.example", nil, http.Header{})
+		if waited := time.Since(start); err == nil || !strings.Contains(err.Error(), "did not answer") || waited != 20*time.Second {
+			t.Errorf("got %v after %s", err, waited)
+		}
+	})
 }
 
 func TestUnusableSecretsAreRefusedUnquoted(t *testing.T) {
