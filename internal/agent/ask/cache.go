@@ -18,7 +18,7 @@ import (
 
 const (
 	cacheLifetime = time.Hour
-	cachePatience = 500 * time.Millisecond
+	cachePatience = 2 * time.Second
 )
 
 // Cache keeps a model's replies in Redis. It never holds a tool's result: the
