@@ -36,10 +36,10 @@ func TestBankChangeControl(t *testing.T) {
 	w.ok(sign("controller", &proposal.CallBack{Number: stored.Summary.PhoneOnFile, SpokeTo: "Their treasurer"}))
 	same, other := w.propose("clerk", order(1)).ProposalID, w.propose("clerk", strings.Replace(order(1), "V-1001", "V-1002", 1)).ProposalID
 	refused(t, w.decide("manager", same, proposal.Approve), fault.Forbidden, "while that change is open")
-	w.pass(50 * time.Second)
+	w.pass(20 * time.Second)
 	contains(t, w.expect("clerk", p.ProposalID, proposal.Approved).Awaiting, "cooling off")
 	equal(t, "writes while cooling off", w.writes("acme"), 0)
-	w.pass(20 * time.Second)
+	w.pass(50 * time.Second)
 	w.expect("clerk", p.ProposalID, proposal.Committed)
 
 	// Those who had a hand in it cannot approve that vendor's documents for a time.

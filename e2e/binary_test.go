@@ -139,7 +139,7 @@ type builtDemo struct {
 func newBuiltDemo(t *testing.T) *builtDemo {
 	t.Helper()
 	d := &builtDemo{t: t, folder: demo.Folder(t.TempDir())}
-	d.start("127.0.0.1:0")
+	d.start(suite.FreeAddress(t))
 	return d
 }
 

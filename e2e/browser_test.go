@@ -45,7 +45,8 @@ func (w *world) browser() *browser {
 	w.t.Helper()
 	// chromedp turns the sandbox off for root, and only for root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(w.t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1280, 900))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1280, 900),
+		chromedp.WSURLReadTimeout(patience))
 	process, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(process)
 	messages, done := chromedp.Console(ctx), make(chan struct{})

@@ -22,20 +22,34 @@ import (
 
 // process is `countersign serve`, on a port of its own choice.
 type process struct {
+	id      int
 	address string
 	kill    func()
 }
 
+// via is a [balancer].
+func (p *process) via() string { return p.address }
+
+// configBeside writes a configuration for `serve` on the world's database and
+// simulators, and returns its path. The edits are pairs of old and new text.
+func (w *world) configBeside(edits ...string) string {
+	text, path := string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile)))), w.opts.Folder.Path("beside.yaml")
+	text = regexp.MustCompile(`(?m)^listen: .*`).ReplaceAllString(text, "listen: 127.0.0.1:0")
+	w.ok(os.WriteFile(path, []byte(strings.NewReplacer(edits...).Replace(text)), 0o600))
+	return path
+}
+
 var listening = regexp.MustCompile(`"listen":"([^"]+)"`)
 
-func startProcess(t *testing.T, configFile string) *process {
+func startProcess(t *testing.T, configFile string, env ...string) *process {
 	t.Helper()
 	cmd := binaryCommand(t, "serve", "--config", configFile)
+	cmd.Env = append(cmd.Environ(), env...)
 	log := bufio.NewReader(must(cmd.StderrPipe()))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	p := &process{kill: sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })}
+	p := &process{id: cmd.Process.Pid, kill: sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })}
 	t.Cleanup(p.kill)
 	for printed := ""; p.address == ""; {
 		line, err := log.ReadString('\n')
@@ -56,11 +70,10 @@ func TestThreeProcessesUnderKillsAndDatabaseCrashes(t *testing.T) {
 	const kills, killsPerCrash = 12, 4
 	pg := suite.StartPostgreSQL(t)
 	w := newWorld(t, declaring(t, guideTools(t)), func(o *demo.Options) { o.Database = pg.NewDatabase(t) })
-	text := string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))
-	text = regexp.MustCompile(`(?m)^listen: .*`).ReplaceAllString(text, "listen: 127.0.0.1:0")
-	text = strings.ReplaceAll(text, "      token_url:", "      timeout: 5s\n      token_url:") // For short leases.
-	configFile := w.opts.Folder.Path("replica.yaml")
-	w.ok(os.WriteFile(configFile, []byte(text), 0o600))
+	configFile := w.configBeside(
+		"      token_url:", "      timeout: 5s\n      token_url:", // For short leases.
+		"\ntenants:", "\nlimits: {open_proposals: 100000}\ntenants:", // However long the kills take, the traffic goes on.
+	)
 
 	var processes [3]atomic.Pointer[process]
 	for i := range processes {

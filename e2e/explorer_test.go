@@ -71,7 +71,7 @@ func TestExplorerListsAreSafeAndChainsVerified(t *testing.T) {
 	w.ok(w.App.Book.Log.Append(t.Context(), "acme", &audit.Record{Event: "tool.call", Tool: "=SUM(A1)<b>", Detail: "Pay DE89 3704 0044 0532 0130 00"}))
 	list, sheet := w.auditPage("auditor", "", 200), w.auditPage("auditor", "/export/records.csv", 200)
 	contains(t, list, "****")
-	lacks(t, list+sheet, "3704")
+	lacks(t, list+sheet, "3704 0044", "0532 0130", "WEST1234") // Longer than a time or an id could hold by chance.
 	lacks(t, list, "<b>")
 	contains(t, fmt.Sprintf("%q", must(csv.NewReader(strings.NewReader(sheet)).ReadAll())), `"'=SUM(A1)<b>"`)
 	w.ok(w.verifyEvidence(w.auditPage("auditor", "/export/log.jsonl", 200)))

@@ -31,6 +31,7 @@ import (
 	"countersign/internal/sim/fno"
 	"countersign/internal/sim/gateway"
 	"countersign/internal/sim/softkey"
+	"countersign/internal/suite"
 )
 
 // The customer's directory.
@@ -102,9 +103,7 @@ func (s *site) serve(h http.Handler) {
 func emptyInstallation(t *testing.T) *installation {
 	in := &installation{t: t, dir: t.TempDir(), home: t.TempDir(), pem: selfSigned(90 * 24 * time.Hour)}
 	in.entraAt, in.erpAt, in.gatewayAt = in.newSite(), in.newSite(), in.newSite()
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	in.origin = "https://" + strings.Replace(free.Addr().String(), "127.0.0.1", "localhost", 1)
-	equal(t, "freeing a port", free.Close(), nil)
+	in.origin = "https://" + strings.Replace(suite.FreeAddress(t), "127.0.0.1", "localhost", 1)
 	in.write("tls.pem", in.pem.text)
 	in.directory = entra.Directory{ID: ownDirectory, Name: "Customer"}
 	all := []string{"*"}

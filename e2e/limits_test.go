@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,12 +12,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"countersign/internal/audit"
 	"countersign/internal/config"
+	"countersign/internal/evidence"
 	"countersign/internal/fault"
 	"countersign/internal/keyring"
 	"countersign/internal/proposal"
@@ -55,6 +58,15 @@ func TestEveryBoundInASchemaIsEnforcedByName(t *testing.T) {
 	equal(t, "requests to the ERP", len(w.ERPs["acme"].Requests()), 0)
 }
 
+// strayArguments returns a sales order's number among 50,000 arguments that no tool has.
+func strayArguments() string {
+	var stray strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintf(&stray, `"a%d":1,`, i)
+	}
+	return "{" + stray.String() + `"order_number":"SO-1001"}`
+}
+
 func TestOversizedRequestsAreRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -71,11 +83,7 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 	equal(t, "headers past it", w.post(token, read, "X-Padding", strings.Repeat("x", 80<<10)).status, http.StatusRequestHeaderFieldsTooLarge)
 	equal(t, "a long token", w.post(token+strings.Repeat("A", 32<<10), read).status, http.StatusUnauthorized)
 
-	var unknown strings.Builder
-	for i := range 50_000 {
-		fmt.Fprintf(&unknown, `"a%d":1,`, i)
-	}
-	answer := w.post(token, rpcCall("get_sales_order_status", "{"+unknown.String()+`"order_number":"SO-1001"}`)).body
+	answer := w.post(token, rpcCall("get_sales_order_status", strayArguments())).body
 	contains(t, answer, "is not an argument")
 	equal(t, "the refusal is short", len(answer) < 64<<10, true)
 }
@@ -101,18 +109,49 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 	contains(t, fmt.Sprint(err), "large.yaml is larger than 8 MiB")
 	_, err = audit.Verify(strings.NewReader(strings.Repeat("x", 32<<20+1)), keyring.Public{}, nil)
 	contains(t, fmt.Sprint(err), "line 1", "long")
+	_, err = evidence.Verify(io.MultiReader(strings.NewReader("<html>"), spaces{}), keyring.Public{}, nil)
+	contains(t, fmt.Sprint(err), "larger than 256 MB")
+}
+
+// spaces never ends.
+type spaces struct{}
+
+func (spaces) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = ' '
+	}
+	return len(p), nil
+}
+
+func TestAPackOfTooManyRecordsIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.propose("clerk", order(1)).ProposalID
+	var readers sync.WaitGroup
+	for range 200 {
+		readers.Go(func() {
+			for range 100 {
+				must(0, w.App.Book.Log.Append(t.Context(), "acme", &audit.Record{Event: "console.review", Proposal: &audit.Proposal{ID: id}}))
+			}
+		})
+	}
+	readers.Wait()
+	equal(t, "output", w.cli("audit", "pack", "--tenant", "acme", "--proposal", id).fails("at most 20000 records"), "")
+}
+
+// endless serves an answer that never ends.
+func endless(t *testing.T) (url string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.Copy(w, io.MultiReader(strings.NewReader(`{"value":[`), spaces{}))
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 func TestAnERPThatNeverEndsIsCutOff(t *testing.T) {
 	t.Parallel()
-	erp := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		more := []byte(strings.Repeat(" ", 64<<10))
-		for _, err := io.WriteString(w, `{"value":[`); err == nil; {
-			_, err = w.Write(more)
-		}
-	}))
-	t.Cleanup(erp.Close)
-	w := newWorld(t, configured(func(c *config.Config) { c.Tenants["acme"].ERP.URL = erp.URL }))
+	erp := endless(t)
+	w := newWorld(t, configured(func(c *config.Config) { c.Tenants["acme"].ERP.URL = erp }))
 	refused(t, w.readSalesOrder("clerk"), fault.BusinessRule, "32 MiB")
 }
 
@@ -132,7 +171,7 @@ func stalling(t *testing.T, limit time.Duration) (url string) {
 	return server.URL
 }
 
-// The limits on headers, bodies and a whole call are tried together, so that their waits overlap.
+// The limits on headers, bodies, answers and a whole call are tried together, so that their waits overlap.
 func TestSlowClientsAndCallsAreCutOffAndHoldUpNobody(t *testing.T) {
 	t.Parallel()
 	erp := stalling(t, 80*time.Second)
@@ -147,12 +186,24 @@ func TestSlowClientsAndCallsAreCutOffAndHoldUpNobody(t *testing.T) {
 	}
 	const opening = "POST /mcp HTTP/1.1\r\nHost: localhost\r\n"
 	token := w.agent("clerk").Token
+	authorised := opening + "Authorization: Bearer " + token + "\r\nContent-Type: application/json\r\n"
 	var inHeaders, inBodies []net.Conn
 	for range 50 {
 		inHeaders = append(inHeaders, stall(opening))
-		inBodies = append(inBodies, stall(opening+"Authorization: Bearer "+token+"\r\nContent-Type: application/json\r\nContent-Length: 1000000\r\n\r\n{"))
+		inBodies = append(inBodies, stall(authorised+"Content-Length: 1000000\r\n\r\n{"))
 	}
 	start := time.Now()
+	// This one asks and asks, and takes no answer. Only a write can tell it that it was cut off.
+	deaf, cutOff := stall(""), make(chan error, 1)
+	w.ok(deaf.SetDeadline(start.Add(3 * time.Minute)))
+	go func() {
+		const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+		var err error
+		for err == nil {
+			_, err = fmt.Fprintf(deaf, "%sContent-Length: %d\r\n\r\n%s", authorised, len(list), list)
+		}
+		cutOff <- err
+	}()
 	closedWithin := func(limit time.Duration, conns []net.Conn) {
 		for _, conn := range conns {
 			w.ok(conn.SetDeadline(start.Add(limit)))
@@ -164,6 +215,7 @@ func TestSlowClientsAndCallsAreCutOffAndHoldUpNobody(t *testing.T) {
 	closedWithin(40*time.Second, inHeaders)
 	refused(t, <-call, fault.Unavailable, "in time")
 	closedWithin(2*time.Minute, inBodies)
+	equal(t, "a client that takes no answer is still connected", errors.Is(<-cutOff, os.ErrDeadlineExceeded), false)
 }
 
 func TestStrangersLeaveNoRecordAndCostTheProviderLittle(t *testing.T) {

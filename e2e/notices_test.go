@@ -196,6 +196,11 @@ func newToldWorld(t *testing.T, database option, boxes ...*postbox) *world {
 
 var onSQLite = configured(nil)
 
+// courier keeps off the default transport, whose idle connections any test's server closes as it ends.
+func (w *world) courier(logger *slog.Logger) *notify.Courier {
+	return must(notify.NewCourier(w.App.Book, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, nil, logger))
+}
+
 // deliver sends the notices that are due, as two replicas would, and returns their log.
 func (w *world) deliver() string {
 	w.t.Helper()
@@ -207,7 +212,7 @@ func (w *world) deliver() string {
 	logger := slog.New(slog.NewTextHandler(&log, nil))
 	for i := range errs {
 		replicas.Go(func() {
-			errs[i] = must(notify.NewCourier(w.App.Book, new(http.Client), nil, logger)).Drain(w.t.Context())
+			errs[i] = w.courier(logger).Drain(w.t.Context())
 		})
 	}
 	replicas.Wait()
@@ -224,7 +229,7 @@ func TestOneReplicaSendsAChannelsNoticesInOrder(t *testing.T) {
 		w.codeFor(role)
 		w.pass(time.Second)
 	}
-	w.ok(must(notify.NewCourier(w.App.Book, new(http.Client), nil, slog.Default())).Drain(t.Context()))
+	w.ok(w.courier(w.opts.Logger).Drain(t.Context()))
 	letters := hook.take()
 	equal(t, "notices", len(letters), len(people))
 	for i, role := range people {

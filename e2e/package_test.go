@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"countersign/internal/suite"
@@ -123,6 +124,9 @@ func cloneOfCheckout(t *testing.T) string {
 
 func unpack(t *testing.T, path string) string {
 	t.Helper()
+	// A child that another test forks meanwhile would hold the program open for writing, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	folder, file := t.TempDir(), must(os.Open(path))
 	defer func() { equal(t, "close", file.Close(), nil) }()
 	for archive := tar.NewReader(must(gzip.NewReader(file))); ; {

@@ -70,7 +70,7 @@ func TestEachFaultAtEachStep(t *testing.T) {
 				f.DelayMS = never
 			}
 			id := w.approved(f)
-			w.drain()
+			w.pass(2 * time.Minute) // The pause before another try grows with the wait so far, and is then far longer than this step.
 			w.expect("clerk", id, c.first)
 			w.ERPs["acme"].Flush()
 			w.restart()

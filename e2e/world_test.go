@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -70,11 +69,10 @@ func newWorld(t *testing.T, options ...option) *world {
 	t.Helper()
 	w := &world{t: t}
 	w.opts = demo.Options{
-		Listen: "127.0.0.1:0", Folder: demo.Folder(t.TempDir()), Manual: true, EmptyInbox: true, Now: w.now,
+		Listen: suite.FreeAddress(t), Folder: demo.Folder(t.TempDir()), Manual: true, EmptyInbox: true, Now: w.now,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	w.start(options...)
-	w.opts.Listen = "127.0.0.1:" + must(url.Parse(w.Info.MCPURL)).Port()
 	t.Cleanup(func() { w.ok(w.Close()) })
 	return w
 }

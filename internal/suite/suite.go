@@ -2,8 +2,10 @@
 package suite
 
 import (
+	"fmt"
 	"net"
 	"os"
+	"sync/atomic"
 	"testing"
 )
 
@@ -23,11 +25,23 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// FreeAddress returns a loopback address for a server that cannot report the port it chose.
+// The ports of [FreeAddress] are below those that systems hand out by themselves.
+const firstPort, ports = 12_000, 20_000
+
+var portsTried atomic.Int64
+
+// FreeAddress returns a loopback address for a server that starts later, or more than
+// once. No other test is given its port meanwhile, by this function or by the system.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, ln.Close())
-	return ln.Addr().String()
+	for range ports {
+		// Test runs side by side begin far apart.
+		address := fmt.Sprint("127.0.0.1:", firstPort+(int64(os.Getpid())*997+portsTried.Add(1))%ports)
+		if ln, err := net.Listen("tcp", address); err == nil {
+			check(t, ln.Close())
+			return address
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
 }
