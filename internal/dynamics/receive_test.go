@@ -59,7 +59,9 @@ func TestOnlyLargeReadsWaitBehindLargeReads(t *testing.T) {
 		w := &world{T: t, client: clientOf(&config.Tenant{ERP: config.ERP{URL: "https://erp.example"}}, erp, time.Now), cred: &credential{user: "clerk"}}
 		var stalled sync.WaitGroup
 		for range 2 {
-			stalled.Go(func() { w.refuses(dynamics.Query{Set: "Stalled", Select: []string{"Id"}}, fault.Unavailable, "in time") })
+			stalled.Go(func() {
+				w.refuses(dynamics.Query{Set: "Stalled", Select: []string{"Id"}}, fault.Unavailable, "in time")
+			})
 		}
 		time.Sleep(10 * time.Second)
 		start, q := time.Now(), dynamics.Query{Set: "Rows", Select: []string{"Id"}}
