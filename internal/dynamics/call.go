@@ -3,6 +3,7 @@ package dynamics
 import (
 	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -34,7 +35,9 @@ type Call struct {
 }
 
 func (r *Reader) called(ctx context.Context, q Query) ([]Row, error) {
-	answer, err := r.answer(ctx, q)
+	buf := borrowBuffer(r.client.reading)
+	defer buf.release()
+	answer, err := r.answer(ctx, q, buf)
 	var rows []Row
 	if err == nil && answer != nil {
 		rows, err = q.Call.rows(answer)
@@ -49,7 +52,7 @@ func (r *Reader) called(ctx context.Context, q Query) ([]Row, error) {
 }
 
 // answer returns nil if an API has no such resource.
-func (r *Reader) answer(ctx context.Context, q Query) (jsontext.Value, error) {
+func (r *Reader) answer(ctx context.Context, q Query, buf *replyBuffer) (jsontext.Value, error) {
 	c, method := q.Call, http.MethodGet
 	if c.API == "" {
 		if method = http.MethodPost; !slices.Contains(r.client.readOnly, c.String()) {
@@ -65,7 +68,7 @@ func (r *Reader) answer(ctx context.Context, q Query) (jsontext.Value, error) {
 		return nil, err
 	}
 	asker := client.Reader(cred)
-	in, err := asker.signedIn(ctx, out, new(bytes.Buffer))
+	in, err := asker.signedIn(ctx, out, buf)
 	r.note(asker.exchanges...)
 	switch {
 	case err != nil:
@@ -99,7 +102,14 @@ func (c *Call) rows(answer jsontext.Value) (rows []Row, err error) {
 	goesOn := func(path string) bool {
 		return !slices.Contains([]string{"", "null", "false", `""`}, string(whole.at(path)))
 	}
-	if answer.Kind() != '[' || json.Unmarshal(answer, &rows) != nil {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(answer))
+	err = eachElement(dec, func() error {
+		if rows = append(rows, nil); len(rows) > MaxListRows {
+			return errTooLarge // Before millions of tiny records have each become a map.
+		}
+		return json.UnmarshalDecode(dec, &rows[len(rows)-1])
+	})
+	if err != nil && !errors.Is(err, errTooLarge) {
 		return nil, misconfigured("The ERP's answer from %s has no list of records at %q.", c, c.Items)
 	}
 	if len(rows) > MaxListRows || goesOn(nextLink) || goesOn("nextLink") || c.More != "" && goesOn(c.More) {

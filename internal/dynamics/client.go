@@ -35,6 +35,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"countersign/internal/config"
 	"countersign/internal/fault"
 )
@@ -59,7 +61,8 @@ type Client struct {
 	now         func() time.Time
 	references  *references
 	guard       *guard
-	turns       chan turn
+	// reading and writing are the allowances for large replies. They are apart, so that reads put no write in doubt.
+	reading, writing *semaphore.Weighted
 }
 
 // NewClient returns the client for one tenant's environment and APIs. It reads
@@ -72,8 +75,8 @@ func NewClient(t *config.Tenant, transport http.RoundTripper, now func() time.Ti
 		}
 		return &Client{
 			route: r, timeout: cmp.Or(t.ERP.Timeout, defaultTimeout), transport: transport, now: now,
-			guard: &guard{slots: newSlots(cmp.Or(t.ERP.MaxConcurrent, defaultConcurrency)), now: now},
-			turns: newTurns(),
+			guard:   &guard{slots: newSlots(cmp.Or(t.ERP.MaxConcurrent, defaultConcurrency)), now: now},
+			reading: semaphore.NewWeighted(allowanceBytes), writing: semaphore.NewWeighted(allowanceBytes),
 		}, nil
 	}
 	c, err := open("erp.gateway", cmp.Or(t.ERP.Gateway, &config.Gateway{URL: t.ERP.URL}))
@@ -124,7 +127,6 @@ type call struct {
 	id, method, url, token string
 	contentType            string
 	body                   []byte
-	write                  bool
 }
 
 // reply is an HTTP answer, or one part of the answer to a batch.
@@ -136,7 +138,7 @@ type reply struct {
 
 // do sends a request once and reads the answer into buf.
 // Using the transport directly means that no redirect is ever followed.
-func (c *Client) do(ctx context.Context, out call, buf *bytes.Buffer) (reply, Exchange, error) {
+func (c *Client) do(ctx context.Context, out call, buf *replyBuffer) (reply, Exchange, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	exchange := Exchange{RequestID: out.id}
@@ -150,7 +152,7 @@ func (c *Client) do(ctx context.Context, out call, buf *bytes.Buffer) (reply, Ex
 	}
 	defer resp.Body.Close()
 	exchange.Status, exchange.ActivityID = resp.StatusCode, activityID(resp.Header)
-	err = c.receive(ctx, out, resp.Body, buf)
+	err = buf.receive(resp.Body)
 	return reply{status: resp.StatusCode, header: resp.Header, body: buf.Bytes()}, exchange, err
 }
 
@@ -190,6 +192,8 @@ func unreachable(err error) *fault.Error {
 	switch {
 	case errors.Is(err, errTooLarge):
 		return fault.New(fault.BusinessRule, "The ERP's answer is larger than the limit of %d MiB. Ask for less.", MaxReplyBytes>>20)
+	case errors.Is(err, errNoRoom):
+		return fault.New(fault.Unavailable, "The ERP's large answers to all callers have reached the limit of %d MiB at once. Try again shortly, or ask for less.", allowanceBytes>>20).After(outageWait)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fault.New(fault.Unavailable, "The ERP did not answer in time.").After(outageWait).Because(err)
 	default:

@@ -63,6 +63,8 @@ func TestAPIAnswersThatAreDiscarded(t *testing.T) {
 		{`{"items":[{}]}`, fault.Unavailable, "discarded"},
 		{`{"items":[],"nextLink":"/2"}`, fault.BusinessRule, "incomplete"},
 		{`{"items":[],"page":{"more":true}}`, fault.BusinessRule, "incomplete"},
+		{`{"items":[` + strings.Repeat(`{},`, dynamics.MaxListRows) + `{}]}`, fault.BusinessRule, "incomplete"},
+		{`{"items":[7]}`, fault.Internal, "no list"},
 		{`{"other":[]}`, fault.Internal, "no list"},
 		{`<html>`, fault.Unavailable, "not JSON"},
 	} {

@@ -131,7 +131,7 @@ func (c *Client) heed(in reply) {
 // outage reports whether the ERP itself gave no answer. A 500 is an answer: it is how F&O refuses.
 func outage(in reply, err error) bool {
 	if err != nil {
-		return !errors.Is(err, errTooLarge)
+		return !errors.Is(err, errTooLarge) && !errors.Is(err, errNoRoom)
 	}
 	return in.status >= http.StatusBadGateway && in.status <= http.StatusGatewayTimeout
 }

@@ -1,7 +1,6 @@
 package dynamics
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 
@@ -11,7 +10,9 @@ import (
 
 // Ping asks for the list of entity sets, which needs a user and no right.
 func (r *Reader) Ping(ctx context.Context) error {
-	body, err := r.fetch(ctx, http.MethodGet, "/data", r.client.root+dataPath, new(bytes.Buffer))
+	buf := borrowBuffer(r.client.reading)
+	defer buf.release()
+	body, err := r.fetch(ctx, http.MethodGet, "/data", r.client.root+dataPath, buf)
 	var list struct {
 		Sets []jsontext.Value `json:"value"`
 	}
@@ -23,6 +24,8 @@ func (r *Reader) Ping(ctx context.Context) error {
 
 // FindService asks for the description of a configured GROUP/SERVICE/OPERATION, which does not run it.
 func (r *Reader) FindService(ctx context.Context, path string) error {
-	_, err := r.fetch(ctx, http.MethodGet, path, r.client.root+servicePath+path, new(bytes.Buffer))
+	buf := borrowBuffer(r.client.reading)
+	defer buf.release()
+	_, err := r.fetch(ctx, http.MethodGet, path, r.client.root+servicePath+path, buf)
 	return err
 }

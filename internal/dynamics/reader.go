@@ -70,8 +70,8 @@ func (r *Reader) scan(ctx context.Context, q Query, limit int, visit func(jsonte
 	if err != nil {
 		return err
 	}
-	buf := borrowBuffer()
-	defer returnBuffer(buf)
+	buf := borrowBuffer(r.client.reading)
+	defer buf.release()
 	p := pager{shape: s, top: q.Top, limit: limit, visit: visit}
 	for range maxPages {
 		body, err := r.fetch(ctx, http.MethodGet, q.Set, address, buf)
@@ -90,7 +90,7 @@ func (r *Reader) scan(ctx context.Context, q Query, limit int, visit func(jsonte
 }
 
 // fetch returns the body of a successful answer, which lives in buf.
-func (r *Reader) fetch(ctx context.Context, method, set, address string, buf *bytes.Buffer) ([]byte, error) {
+func (r *Reader) fetch(ctx context.Context, method, set, address string, buf *replyBuffer) ([]byte, error) {
 	in, err := r.signedIn(ctx, call{method: method, url: address}, buf)
 	if err == nil && in.status != http.StatusOK {
 		_, err = r.client.classify(in, set, "read")
@@ -99,7 +99,7 @@ func (r *Reader) fetch(ctx context.Context, method, set, address string, buf *by
 }
 
 // signedIn asks with the reader's token, and once more with a new one after a 401.
-func (r *Reader) signedIn(ctx context.Context, out call, buf *bytes.Buffer) (in reply, err error) {
+func (r *Reader) signedIn(ctx context.Context, out call, buf *replyBuffer) (in reply, err error) {
 	for rejected := ""; ; rejected = out.token {
 		if out.token, err = r.tokenOtherThan(ctx, rejected); err != nil {
 			return in, err

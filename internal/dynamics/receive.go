@@ -2,73 +2,72 @@ package dynamics
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"io"
 	"sync"
-	"weak"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
 	// MaxReplyBytes bounds one reply. It holds a full page of 10,000 selected rows many times over.
 	MaxReplyBytes = 32 << 20
 
-	// Past ordinaryReplyBytes, only largeReads replies are taken in at a time. An ERP whose answers
-	// never end would otherwise fill MaxReplyBytes for every request, and every tenant shares that memory.
-	ordinaryReplyBytes = 3 << 20
-	largeReads         = 2
+	// A buffer that grows past freeBytes draws on an allowance, until its reply has been parsed. Without
+	// that, one runaway ERP would fill MaxReplyBytes for each request under way, and take the memory of
+	// every tenant. Nobody waits for room, so a slow reply holds up no other.
+	freeBytes = 1 << 20
+	// allowanceBytes lets each of the usual 32 requests hold 4 MiB, which is a full page of most queries.
+	allowanceBytes = 96 << 20
 )
 
-var errTooLarge = errors.New("reply too large")
+var (
+	errTooLarge = errors.New("reply too large")
+	errNoRoom   = errors.New("too many large replies at once")
+)
 
-// turn is the right to take in one large reply. It passes on the buffer that was
-// last used for one, until the garbage collector takes that back.
-type turn = weak.Pointer[bytes.Buffer]
-
-func newTurns() chan turn {
-	turns := make(chan turn, largeReads)
-	for range largeReads {
-		turns <- turn{}
-	}
-	return turns
+// replyBuffer holds the replies to one caller's requests, one at a time.
+type replyBuffer struct {
+	bytes.Buffer
+	allowance *semaphore.Weighted
+	taken     int64
 }
 
-// receive reads the reply to out into buf.
-func (c *Client) receive(ctx context.Context, out call, body io.Reader, buf *bytes.Buffer) error {
-	buf.Reset()
-	if n, err := buf.ReadFrom(io.LimitReader(body, ordinaryReplyBytes)); err != nil || n < ordinaryReplyBytes {
-		return err
+var replyBuffers = sync.Pool{New: func() any { return new(replyBuffer) }}
+
+func borrowBuffer(allowance *semaphore.Weighted) *replyBuffer {
+	b := replyBuffers.Get().(*replyBuffer)
+	b.allowance, b.taken = allowance, 0
+	return b
+}
+
+// release ends all use of the reply. Small buffers are kept, and the rare large one is let go.
+func (b *replyBuffer) release() {
+	if b.taken > 0 {
+		b.allowance.Release(b.taken)
 	}
-	// The rest is kept apart until it is whole, so that a reply which fails leaves no garbage.
-	rest := new(bytes.Buffer)
-	if !out.write { // Few writes are under way at once, and a wait could put one in doubt.
-		select {
-		case t := <-c.turns:
-			rest = cmp.Or(t.Value(), rest)
-			rest.Reset()
-			defer func() { c.turns <- weak.Make(rest) }()
-		case <-ctx.Done():
-			return ctx.Err()
+	if b.Cap() <= 256<<10 {
+		replyBuffers.Put(b)
+	}
+}
+
+// receive replaces the reply.
+func (b *replyBuffer) receive(body io.Reader) error {
+	b.Reset()
+	// A buffer doubles as it grows, and does so once less than MinRead is left.
+	for size := int64(freeBytes); ; size *= 2 {
+		if more := size - freeBytes - b.taken; more > 0 {
+			if !b.allowance.TryAcquire(more) {
+				return errNoRoom
+			}
+			b.taken += more
 		}
-	}
-	switch n, err := rest.ReadFrom(io.LimitReader(body, MaxReplyBytes+1-ordinaryReplyBytes)); {
-	case ordinaryReplyBytes+n > MaxReplyBytes:
-		return errTooLarge
-	case err != nil:
-		return err
-	}
-	buf.Write(rest.Bytes())
-	return nil
-}
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func borrowBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
-
-// returnBuffer keeps the buffers of small replies, and lets go of the rare large one.
-func returnBuffer(buf *bytes.Buffer) {
-	if buf.Cap() <= 256<<10 {
-		buffers.Put(buf)
+		room := min(size-bytes.MinRead, MaxReplyBytes+1) - int64(b.Len())
+		switch n, err := b.ReadFrom(io.LimitReader(body, room)); {
+		case b.Len() > MaxReplyBytes:
+			return errTooLarge
+		case err != nil || n < room:
+			return err
+		}
 	}
 }

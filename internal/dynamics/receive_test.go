@@ -25,7 +25,7 @@ func padded(size int) string {
 func TestLargeRepliesArriveWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	q := dynamics.Query{Set: "Rows", Select: []string{"Id"}}
-	for _, size := range []int{3<<20 - 1, 3 << 20, 3<<20 + 1, dynamics.MaxReplyBytes, 4 << 20} {
+	for _, size := range []int{1<<20 - 513, 1<<20 - 512, 1<<20 - 511, dynamics.MaxReplyBytes} {
 		if rows := misbehaving(t, answer(200, padded(size))).rows(q); len(rows) != 1 || string(rows[0]["Id"]) != "7" {
 			t.Errorf("%d bytes gave %v", size, rows)
 		}
@@ -34,46 +34,48 @@ func TestLargeRepliesArriveWholeOrNotAtAll(t *testing.T) {
 	misbehaving(t, answer(200, padded(4<<20), "Content-Length", strconv.Itoa(5<<20))).refuses(q, fault.Unavailable, "connection")
 }
 
-// stalledLarge answers reads of "Stalled" with 4 MiB and then nothing, and other requests as it is told.
-type stalledLarge struct {
+// crowded answers reads of "Stalled" with 31 MiB and then nothing, and other requests as it is told.
+type crowded struct {
 	read, write string
 }
 
-func (s *stalledLarge) RoundTrip(r *http.Request) (*http.Response, error) {
-	status, body := http.StatusOK, io.Reader(strings.NewReader(s.read))
+func (c *crowded) RoundTrip(r *http.Request) (*http.Response, error) {
+	status, body := http.StatusOK, io.Reader(strings.NewReader(c.read))
 	switch {
 	case r.Method == http.MethodPost:
-		status, body = http.StatusCreated, strings.NewReader(s.write)
+		status, body = http.StatusCreated, strings.NewReader(c.write)
 	case strings.HasSuffix(r.URL.Path, "/Stalled"):
 		silence, end := io.Pipe()
 		context.AfterFunc(r.Context(), func() { end.CloseWithError(r.Context().Err()) })
-		body = io.MultiReader(strings.NewReader(strings.Repeat(" ", 4<<20)), silence)
+		body = io.MultiReader(strings.NewReader(strings.Repeat(" ", 31<<20)), silence)
 	}
 	return &http.Response{StatusCode: status, Body: io.NopCloser(body)}, nil
 }
 
-func TestOnlyLargeReadsWaitBehindLargeReads(t *testing.T) {
+func TestLargeReadsCrowdOutOnlyLargeReads(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		erp := &stalledLarge{read: noRows, write: `{"dataAreaId":"usmf"}` + strings.Repeat(" ", 4<<20)}
+		erp := &crowded{read: padded(8 << 20), write: `{"dataAreaId":"usmf"}` + strings.Repeat(" ", 8<<20)}
 		w := &world{T: t, client: clientOf(&config.Tenant{ERP: config.ERP{URL: "https://erp.example"}}, erp, time.Now), cred: &credential{user: "clerk"}}
+		q := dynamics.Query{Set: "Rows", Select: []string{"Id"}}
 		var stalled sync.WaitGroup
-		for range 2 {
+		for range 3 {
 			stalled.Go(func() {
-				w.refuses(dynamics.Query{Set: "Stalled", Select: []string{"Id"}}, fault.Unavailable, "in time")
+				w.refuses(dynamics.Query{Set: "Stalled", Select: q.Select}, fault.Unavailable, "in time")
 			})
 		}
-		time.Sleep(10 * time.Second)
-		start, q := time.Now(), dynamics.Query{Set: "Rows", Select: []string{"Id"}}
-		w.rows(q)
+		synctest.Wait()
+		for range 12 { // More than would open the circuit breaker.
+			w.refuses(q, fault.Unavailable, "96 MiB")
+		}
 		w.send(dynamics.Written, addLine(1, "A0001"))
-		if waited := time.Since(start); waited != 0 {
-			t.Errorf("a small read and a large write waited %s", waited)
-		}
-		erp.read = padded(4 << 20)
-		if rows, waited := w.rows(q), time.Since(start); len(rows) != 1 || waited != 20*time.Second {
-			t.Errorf("a large read gave %d rows after %s", len(rows), waited)
-		}
+		erp.read = padded(1000 << 10)
+		w.rows(q)
+
 		stalled.Wait()
+		erp.read = padded(31 << 20)
+		for range 4 { // More than the allowance, were any of it kept.
+			w.rows(q)
+		}
 	})
 }

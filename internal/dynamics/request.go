@@ -87,7 +87,7 @@ func (c *Client) Prepare(ctx context.Context, cred identity.Credential, changes 
 	if err != nil {
 		return nil, err
 	}
-	r.call.id, r.call.write = uuid.NewString(), true
+	r.call.id = uuid.NewString()
 	if r.call.token, err = r.cred.Token(ctx); err != nil {
 		return nil, err
 	}
@@ -156,7 +156,9 @@ func (r *Request) send(ctx context.Context) Result {
 		GetConn: func(string) { asked.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
-	in, exchange, err := r.client.do(ctx, r.call, new(bytes.Buffer))
+	buf := borrowBuffer(r.client.writing)
+	defer buf.release()
+	in, exchange, err := r.client.do(ctx, r.call, buf)
 	r.client.finish(ctx, who, in, err)
 	var result Result
 	switch {

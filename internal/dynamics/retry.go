@@ -1,7 +1,6 @@
 package dynamics
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -18,7 +17,7 @@ const (
 
 // ask sends a request that changes nothing, and repeats it after a failure that
 // may pass, as far as ctx allows. It returns the last answer, or a fault.
-func (r *Reader) ask(ctx context.Context, out call, buf *bytes.Buffer) (reply, error) {
+func (r *Reader) ask(ctx context.Context, out call, buf *replyBuffer) (reply, error) {
 	c, who := r.client, r.cred.Downstream()
 	for attempt := 1; ; attempt++ {
 		if held := c.guard.admitRead(ctx, who, c.timeout); held != nil {

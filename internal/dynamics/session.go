@@ -1,7 +1,6 @@
 package dynamics
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 
@@ -13,7 +12,9 @@ const sessionService = "UserSessionService/AifUserSessionService/GetUserSessionI
 
 // WhoAmI returns the id of the F&O user that the reader acts as.
 func (r *Reader) WhoAmI(ctx context.Context) (string, error) {
-	body, err := r.fetch(ctx, http.MethodPost, sessionService, r.client.root+servicePath+sessionService, new(bytes.Buffer))
+	buf := borrowBuffer(r.client.reading)
+	defer buf.release()
+	body, err := r.fetch(ctx, http.MethodPost, sessionService, r.client.root+servicePath+sessionService, buf)
 	if err != nil {
 		return "", err
 	}
