@@ -1,6 +1,7 @@
 package events
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -90,8 +91,7 @@ func decode(body jsontext.Value) ([]message, error) {
 	batch := []jsontext.Value{body}
 	var err error
 	if body.Kind() == '[' {
-		batch = nil
-		err = json.Unmarshal(body, &batch)
+		batch, err = elements(body)
 	}
 	if len(batch) > maxEvents {
 		return nil, invalid("The delivery has more than %d events.", maxEvents)
@@ -106,6 +106,20 @@ func decode(body jsontext.Value) ([]message, error) {
 		return nil, invalid("The delivery is not one valid JSON object, or an array of them.")
 	}
 	return messages, nil
+}
+
+// elements splits an array. It stops once there are too many, since a megabyte can hold half a million.
+func elements(array jsontext.Value) (values []jsontext.Value, err error) {
+	if !array.IsValid() {
+		return nil, errors.New("not JSON")
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(array))
+	for _, err = dec.ReadToken(); err == nil && dec.PeekKind() != ']' && len(values) <= maxEvents; {
+		var v jsontext.Value
+		v, err = dec.ReadValue()
+		values = append(values, v.Clone())
+	}
+	return values, err
 }
 
 func (p payload) event() (proposal.Event, error) {
