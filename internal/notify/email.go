@@ -15,25 +15,57 @@ import (
 	"countersign/internal/config"
 )
 
+// maxMailReplyBytes bounds all that a mail server says on one connection. The library has no limit.
+const maxMailReplyBytes = 1 << 20
+
+var errMailFlood = fmt.Errorf("the mail server said more than %d MiB", maxMailReplyBytes>>20)
+
+// protection is how mail travels. Under TLS the server's certificate must hold.
+type protection int
+
+const (
+	inClear protection = iota
+	startTLS
+	implicitTLS
+)
+
 func emailSender(e config.Email, roots *x509.CertPool) (sender, error) {
-	host, _, _ := net.SplitHostPort(e.Server) // Loading has checked it.
-	client, err := mailClient(e, !config.IsLoopback(host), roots)
+	p := startTLS
+	switch host, port, _ := net.SplitHostPort(e.Server); { // Loading has checked it.
+	case port == strconv.Itoa(mail.DefaultPortSSL):
+		p = implicitTLS
+	case config.IsLoopback(host):
+		p = inClear
+	}
+	client, err := mailClient(e, p, roots)
 	return func(ctx context.Context, n *notice) error { return sendMail(ctx, client, e, n) }, err
 }
 
-// mailClient with secure set sends nothing but over TLS, to a server whose certificate holds.
-func mailClient(e config.Email, secure bool, roots *x509.CertPool) (*mail.Client, error) {
+func mailClient(e config.Email, p protection, roots *x509.CertPool) (*mail.Client, error) {
 	host, portText, _ := net.SplitHostPort(e.Server)
 	port, _ := strconv.Atoi(portText) // The library refuses 0.
-	policy, auth := mail.NoTLS, mail.SMTPAuthPlainNoEnc
-	if secure {
-		policy, auth = mail.TLSMandatory, mail.SMTPAuthAutoDiscover
-	}
+	trust := &tls.Config{ServerName: host, RootCAs: roots, MinVersion: tls.VersionTLS12}
 	options := []mail.Option{
-		mail.WithPort(port), mail.WithTimeout(sendTimeout),
-		mail.WithTLSPolicy(policy), mail.WithTLSConfig(&tls.Config{ServerName: host, RootCAs: roots, MinVersion: tls.VersionTLS12}),
+		mail.WithPort(port), mail.WithTimeout(sendTimeout), mail.WithTLSConfig(trust),
+		mail.WithDialContextFunc(func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			if conn = (&boundedConn{conn, maxMailReplyBytes}); p == implicitTLS {
+				conn = tls.Client(conn, trust)
+			}
+			return conn, nil
+		}),
 	}
-	if port == mail.DefaultPortSSL {
+	// The library cannot tell that our own connection has TLS, and would pass over PLAIN and LOGIN.
+	auth := mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin)
+	switch p {
+	case inClear:
+		options, auth = append(options, mail.WithTLSPolicy(mail.NoTLS)), mail.WithSMTPAuth(mail.SMTPAuthPlainNoEnc)
+	case startTLS:
+		options = append(options, mail.WithTLSPolicy(mail.TLSMandatory))
+	case implicitTLS:
 		options = append(options, mail.WithSSL())
 	}
 	if e.Password != nil {
@@ -41,9 +73,24 @@ func mailClient(e config.Email, secure bool, roots *x509.CertPool) (*mail.Client
 		if err != nil {
 			return nil, err
 		}
-		options = append(options, mail.WithSMTPAuth(auth), mail.WithUsername(e.Username), mail.WithPassword(password))
+		options = append(options, auth, mail.WithUsername(e.Username), mail.WithPassword(password))
 	}
 	return mail.NewClient(host, options...)
+}
+
+// boundedConn fails once it has read its share.
+type boundedConn struct {
+	net.Conn
+	left int
+}
+
+func (c *boundedConn) Read(p []byte) (int, error) {
+	if c.left <= 0 {
+		return 0, errMailFlood
+	}
+	n, err := c.Conn.Read(p)
+	c.left -= n
+	return n, err
 }
 
 // sendMail sends plain text, in which nothing is markup.

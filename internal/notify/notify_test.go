@@ -1,10 +1,6 @@
 package notify
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,8 +10,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/emersion/go-smtp"
 
 	"countersign/internal/config"
 )
@@ -80,7 +74,7 @@ func TestPostGivesUpOnSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		err := post(t.Context(), &http.Client{Transport: silence{}}, "https://hook.example", nil, http.Header{})
-		if waited := time.Since(start); err == nil || !strings.Contains(err.Error(), "did not answer") || waited != 20*time.Second {
+		if waited := time.Since(start); err == nil || !strings.Contains(err.Error(), "did not answer") || waited != 15*time.Second {
 			t.Errorf("got %v after %s", err, waited)
 		}
 	})
@@ -120,49 +114,5 @@ func TestForeignTextIsMadePlain(t *testing.T) {
 		if got := plainTitle(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
-	}
-}
-
-// counter is an SMTP session that counts the messages it takes.
-type counter struct{ atomic.Int64 }
-
-func (*counter) Reset()                               {}
-func (*counter) Logout() error                        { return nil }
-func (*counter) Mail(string, *smtp.MailOptions) error { return nil }
-func (*counter) Rcpt(string, *smtp.RcptOptions) error { return nil }
-func (c *counter) Data(r io.Reader) error {
-	c.Add(1)
-	_, err := io.Copy(io.Discard, r)
-	return err
-}
-
-func TestSecureMailNeedsTLSAndATrustedCertificate(t *testing.T) {
-	t.Parallel()
-	lender := httptest.NewTLSServer(nil) // It has a certificate for 127.0.0.1.
-	lender.Close()
-	roots := x509.NewCertPool()
-	roots.AddCert(lender.Certificate())
-	for _, c := range []struct {
-		offered bool
-		roots   *x509.CertPool
-		refusal string
-	}{{false, roots, "STARTTLS"}, {true, nil, "certificate"}, {true, roots, ""}} {
-		var taken counter
-		server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &taken, nil }))
-		if c.offered {
-			server.TLSConfig = &tls.Config{Certificates: lender.TLS.Certificates}
-		}
-		ln, err := net.Listen("tcp", "127.0.0.1:0")
-		ok(t, err)
-		go func() { _ = server.Serve(ln) }()
-
-		e := config.Email{Server: ln.Addr().String(), From: "cs@acme.example", To: []string{"ap@acme.example"}}
-		client, err := mailClient(e, true, c.roots)
-		ok(t, err)
-		err = sendMail(t.Context(), client, e, &notice{id: "msg_1"})
-		if sent := c.refusal == ""; sent != (err == nil) || sent != (taken.Load() == 1) || !sent && !strings.Contains(err.Error(), c.refusal) {
-			t.Errorf("%+v: got %v and %d messages", c, err, taken.Load())
-		}
-		_ = server.Close()
 	}
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // sendTimeout bounds one attempt at a delivery.
-const sendTimeout = 20 * time.Second
+const sendTimeout = 15 * time.Second
 
 // minKeyBytes is the shortest key that Standard Webhooks allows.
 const minKeyBytes = 24
