@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"countersign/internal/fault"
 	"countersign/internal/proposal"
 	"countersign/internal/sim/fno"
+	"countersign/internal/suite"
 )
 
 // awaitRecords returns once acme's log holds n records of the event.
@@ -83,9 +85,28 @@ func TestMendingAFileThatARefusedConfigurationNamesLoadsIt(t *testing.T) {
 	save("own.cedar", "permit (")
 	save(demo.ConfigFile, string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))+"policy_file: own.cedar\n")
 	w.awaitRecords("policy.refused", 1)
+	time.Sleep(7 * time.Second) // Long enough for another try, which must leave no record.
 	save("own.cedar", `@id("all") permit (principal, action, resource);`)
 	w.awaitRecords("policy.loaded", 2)
 	equal(t, "refusals", len(w.log("acme", "policy.refused")), 1)
+}
+
+func TestALinkSwappedToAFileOfTheSameSizeAndTimeIsLoaded(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		suite.Skip(t, "binary", "it needs symbolic links")
+	}
+	w := newWorld(t)
+	path := w.configBeside()
+	link := func(limit string) {
+		w.ok(os.Rename(w.configBeside("up_to: 10000", "up_to: "+limit), path+limit))
+		w.ok(errors.Join(os.Chtimes(path+limit, time.Unix(1, 0), time.Unix(1, 0)), os.Symlink(path+limit, path+".new"), os.Rename(path+".new", path+".link")))
+	}
+	link("9000")
+	startProcess(t, path+".link")
+	link("8000")
+	w.awaitRecords("policy.loaded", 3) // The world's own server wrote the first.
+	contains(t, w.log("acme", "policy.loaded")[2].Detail, `up_to: "8000"`)
 }
 
 func TestRotatedSecretsReloadWithoutARestart(t *testing.T) {

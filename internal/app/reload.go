@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -13,10 +12,15 @@ import (
 
 	"countersign/internal/audit"
 	"countersign/internal/config"
+	"countersign/internal/declared"
 )
 
-// watchEvery is how often the configuration's files are read for changes.
-const watchEvery = 500 * time.Millisecond
+const (
+	// watchEvery is how often the configuration's files are read for changes.
+	watchEvery = 500 * time.Millisecond
+	// retryEvery is how often refused files are tried again, since the cause may have been the database.
+	retryEvery = 5 * time.Second
+)
 
 // edition tells one state of the configuration's files from another.
 type edition struct {
@@ -40,15 +44,13 @@ func watch(cfg *config.Config) func() edition {
 	return func() edition {
 		paths := slices.Clone(named)
 		for _, t := range cfg.Tenants {
-			for _, pattern := range t.ToolFiles {
-				matches, _ := filepath.Glob(pattern) // Loading has refused a bad pattern.
-				paths = append(paths, matches...)
-			}
+			files, _ := declared.Files(t.ToolFiles) // Loading reports a bad pattern.
+			paths = append(paths, files...)
 		}
 		slices.Sort(paths)
 		digest := sha256.New()
 		for _, path := range slices.Compact(paths) {
-			// Size and time, since a large installation's files are not worth reading twice a second.
+			// Stamps, since a large installation's files are not worth reading twice a second.
 			_, _ = fmt.Fprintln(digest, path, config.StampOf(path))
 		}
 		return edition{config.StampOf(cfg.Path), [sha256.Size]byte(digest.Sum(nil))}
@@ -60,11 +62,18 @@ func watch(cfg *config.Config) func() edition {
 func (a *App) awaitSuccessor(ctx context.Context) *App {
 	tick := time.NewTicker(watchEvery)
 	defer tick.Stop()
-	current := watch(a.Book.Config)
-	for tried, last := a.edition, a.edition; a.opts.Reload != nil; {
+	var (
+		current               = watch(a.Book.Config)
+		last, tried, recorded = a.edition, a.edition, a.edition
+		retry                 <-chan time.Time
+	)
+	for a.opts.Reload != nil {
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-retry:
+			tried = edition{}
+			continue
 		case <-tick.C:
 		}
 		// Half a file can be valid and lack the strictest rule, so it must have stopped changing.
@@ -74,28 +83,31 @@ func (a *App) awaitSuccessor(ctx context.Context) *App {
 		}
 		tried = last
 		cfg, err := a.opts.Reload()
-		if err != nil {
-			a.refuse(ctx, err)
-			continue
-		}
-		// Should one of the files that cfg names be refused, it is those that will be mended.
-		current, tried = watch(cfg), editionOf(cfg)
-		next, err := a.successor(ctx, cfg, tried)
 		if err == nil {
-			return next
+			// Should one of the files that cfg names be refused, it is those that will be mended.
+			current, tried = watch(cfg), editionOf(cfg)
+			var next *App
+			if next, err = a.successor(ctx, cfg, tried); err == nil {
+				return next
+			}
 		}
-		a.refuse(ctx, err)
+		if retry = time.After(retryEvery); tried != recorded && a.refuse(ctx, err) {
+			recorded = tried
+		}
 	}
 	<-ctx.Done()
 	return nil
 }
 
-func (a *App) refuse(ctx context.Context, cause error) {
+// refuse tells of files that did not load, and reports whether the audit log has it.
+func (a *App) refuse(ctx context.Context, cause error) bool {
 	a.opts.Logger.ErrorContext(ctx, "the changed configuration is refused, and the old one stays in force", "error", cause)
-	a.report(ctx, a.recordAll(ctx, func(*config.Tenant) *audit.Record {
+	err := a.recordAll(ctx, func(*config.Tenant) *audit.Record {
 		// The cause may be another tenant's business.
 		return &audit.Record{Event: "policy.refused", Outcome: "invalid_input", Detail: "A changed configuration did not load, and the old one stays in force. The server's log has the cause."}
-	}))
+	})
+	a.report(ctx, err)
+	return err == nil
 }
 
 // successor builds everything anew but the database connections.

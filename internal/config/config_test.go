@@ -52,7 +52,11 @@ func load(t *testing.T, dir, text string) (*config.Config, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return config.Load(path)
+	cfg, err := config.Load(path)
+	if err == nil {
+		cfg.Stamp = "" // It differs with each saving.
+	}
+	return cfg, err
 }
 
 func TestValuesAreExactAndDefaultsSafe(t *testing.T) {

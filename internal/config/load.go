@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -28,15 +27,6 @@ func Load(path string) (*Config, error) {
 		cfg.Stamp = stamp
 	}
 	return cfg, err
-}
-
-// StampOf returns a text that changes when the file does, without reading it.
-func StampOf(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err.Error()
-	}
-	return fmt.Sprintln(info.Size(), info.ModTime().UnixNano())
 }
 
 // Parse is [Load] for text that is, or is about to be, the file at path.

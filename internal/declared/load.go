@@ -26,7 +26,7 @@ const maxFileBytes = 256 << 10
 
 // Load compiles a tenant's tool files. Its error lists every problem in all of them.
 func Load(t *config.Tenant) ([]*tool.Tool, error) {
-	paths, err := expand(t.ToolFiles)
+	paths, err := Files(t.ToolFiles)
 	if err != nil {
 		return nil, err
 	}
@@ -54,12 +54,14 @@ func LoadFiles(t *config.Tenant, paths []string) (tools []*tool.Tool, err error)
 	return tools, nil
 }
 
-// expand keeps a plain path even if it is missing, so that it is reported. A pattern may match nothing.
-func expand(patterns []string) (paths []string, err error) {
+// Files returns the paths that tool_files names. It keeps a plain path even if
+// it is missing, so that it is reported. A pattern may match nothing.
+func Files(patterns []string) (paths []string, err error) {
 	for _, pattern := range patterns {
 		matches := []string{pattern}
 		if strings.ContainsAny(pattern, "*?") {
-			if matches, err = filepath.Glob(pattern); err != nil {
+			// Only * and ? are special: the folder of the configuration may have a bracket in its name.
+			if matches, err = filepath.Glob(strings.ReplaceAll(pattern, "[", "[[]")); err != nil {
 				return nil, fmt.Errorf("tool_files: %s: %w", pattern, err)
 			}
 			// Editors and macOS leave hidden files beside the real ones.

@@ -185,7 +185,10 @@ func TestNames(t *testing.T) {
 
 func loadSaved(t *testing.T, files map[string]string) ([]*tool.Tool, error) {
 	t.Helper()
-	dir, own := t.TempDir(), *tenant
+	dir, own := filepath.Join(t.TempDir(), "erp [prod]"), *tenant // The brackets are no pattern.
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
