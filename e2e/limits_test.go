@@ -139,19 +139,13 @@ func TestAPackOfTooManyRecordsIsRefused(t *testing.T) {
 	equal(t, "output", w.cli("audit", "pack", "--tenant", "acme", "--proposal", id).fails("at most 20000 records"), "")
 }
 
-// endless serves an answer that never ends.
-func endless(t *testing.T) (url string) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.Copy(w, io.MultiReader(strings.NewReader(`{"value":[`), spaces{}))
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 func TestAnERPThatNeverEndsIsCutOff(t *testing.T) {
 	t.Parallel()
-	erp := endless(t)
-	w := newWorld(t, configured(func(c *config.Config) { c.Tenants["acme"].ERP.URL = erp }))
+	erp := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.Copy(w, io.MultiReader(strings.NewReader(`{"value":[`), spaces{}))
+	}))
+	t.Cleanup(erp.Close)
+	w := newWorld(t, configured(func(c *config.Config) { c.Tenants["acme"].ERP.URL = erp.URL }))
 	refused(t, w.readSalesOrder("clerk"), fault.BusinessRule, "32 MiB")
 }
 
