@@ -32,9 +32,6 @@ import (
 	"countersign/internal/telemetry"
 )
 
-// MaxBodyBytes bounds a request. A journal of 1,000 lines takes about a fifth of it.
-const MaxBodyBytes = 1 << 20
-
 const metadataPath = "/.well-known/oauth-protected-resource"
 
 type server struct {
@@ -101,6 +98,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	caller, err := s.gate.Authenticate(r.Context(), strings.TrimSpace(token))
 	if err != nil {
 		s.turnAway(w, fault.From(err), token != "")
+		return
+	}
+	if err := screen(r); err != nil {
+		http.Error(w, "Bad Request: "+err.Error(), http.StatusBadRequest)
 		return
 	}
 	// Answers are always JSON, so a client need not accept event streams too.
