@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -96,6 +97,11 @@ func TestEachCallerHasARateOfItsOwn(t *testing.T) {
 	seconds.Add(1)
 	w.ok(w.readSalesOrder("clerk"))
 	refused(t, w.readSalesOrder("clerk"), fault.Unavailable, "calls a second")
+
+	// A large call counts as several, but never as more than a rested caller has.
+	large := rpcCall("get_sales_order_status", "{"+strings.Repeat(" ", 100<<10)+salesOrder[1:])
+	contains(t, w.post(w.agent("viewer").Token, large).body, "SO-1001")
+	refused(t, w.readSalesOrder("viewer"), fault.Unavailable, "4 KiB")
 }
 
 func TestOpenProposalsAreCappedPerCaller(t *testing.T) {

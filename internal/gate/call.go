@@ -67,7 +67,7 @@ func (g *Gate) call(ctx context.Context, c Call, r *audit.Record) (_ jsontext.Va
 			err = fmt.Errorf("panic: %s\n%s", telemetry.Panic(v), debug.Stack())
 		}
 	}()
-	if err := g.rates.admit(c.Caller, g.book.Now()); err != nil {
+	if err := g.rates.admit(c.Caller, len(c.Arguments), g.book.Now()); err != nil {
 		r.RawArguments = clip(r.RawArguments) // A flood must not fill the log with its bodies.
 		return nil, err
 	}

@@ -28,13 +28,15 @@ func newRates(limits config.Limits) *rates {
 	return &rates{perSecond: limits.CallsPerSecond, buckets: otter.Must(&otter.Options[caller, *rate.Limiter]{MaximumSize: 100_000})}
 }
 
-func (r *rates) admit(c *identity.Caller, now time.Time) error {
-	const burstSeconds = 5
+// admit counts a large call as several, since the audit log keeps its arguments whole.
+func (r *rates) admit(c *identity.Caller, argumentBytes int, now time.Time) error {
+	const burstSeconds, bytesPerCall = 5, 4 << 10
 	bucket, _ := r.buckets.ComputeIfAbsent(caller{c.Tenant.ID, c.Principal.ObjectID}, func() (*rate.Limiter, bool) {
 		return rate.NewLimiter(rate.Limit(r.perSecond), burstSeconds*r.perSecond), false
 	})
-	if bucket.AllowN(now, 1) {
+	if bucket.AllowN(now, min(1+argumentBytes/bytesPerCall, bucket.Burst())) {
 		return nil
 	}
-	return fault.New(fault.Unavailable, "You are making more than %d calls a second, which is the limit. Slow down.", r.perSecond).After(time.Second)
+	return fault.New(fault.Unavailable, "You are making more than %d calls a second, which is the limit. Each %d KiB of arguments counts as one more. Slow down.",
+		r.perSecond, bytesPerCall>>10).After(time.Second)
 }
