@@ -140,6 +140,7 @@ var (
 // reason returns the part of F&O's message that a person can act on: the
 // Infolog's entries, without their labels or the lines that only name X++ methods.
 func reason(message string) string {
+	message = message[:min(len(message), 64<<10)] // Splitting takes many times a text's size.
 	if frame := stackFrame.FindStringIndex(message); frame != nil {
 		message = message[:frame[0]]
 	}

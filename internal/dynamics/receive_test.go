@@ -2,6 +2,7 @@ package dynamics_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -32,6 +33,17 @@ func TestLargeRepliesArriveWholeOrNotAtAll(t *testing.T) {
 	}
 	misbehaving(t, answer(200, padded(dynamics.MaxReplyBytes+1))).refuses(q, fault.BusinessRule, "32 MiB")
 	misbehaving(t, answer(200, padded(4<<20), "Content-Length", strconv.Itoa(5<<20))).refuses(q, fault.Unavailable, "connection")
+}
+
+func TestAListIsBoundedOverAllItsPages(t *testing.T) {
+	t.Parallel()
+	id, text := 0, strings.Repeat("x", 10<<20)
+	m := inMemory(t, 1, func(w http.ResponseWriter, _ *http.Request) {
+		id++
+		_, _ = fmt.Fprintf(w, `{"value":[{"Id":%d,"Text":"%s"}],"@odata.nextLink":"https://erp.example/data/Rows?$skip=%[1]d"}`, id, text)
+	})
+	m.refuses(dynamics.Query{Set: "Rows", OrderBy: []string{"Id"}, Top: 5}, fault.BusinessRule, "32 MiB")
+	m.sent(4)
 }
 
 // crowded answers reads of "Stalled" with 31 MiB and then nothing, and other requests as it is told.

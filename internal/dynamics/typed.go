@@ -44,20 +44,28 @@ func One[T any](ctx context.Context, r *Reader, q Query) (*T, error) {
 // Each is like [List], but holds only one page at a time. If it returns an
 // error, what visit has seen is incomplete and must be thrown away.
 func Each[T any](ctx context.Context, r *Reader, q Query, visit func(T)) error {
-	return decode(ctx, r, selecting[T](q), MaxScanRows, visit)
+	return r.scan(ctx, selecting[T](q), MaxScanRows, decoding(q, visit))
 }
 
 func collect[T any](ctx context.Context, r *Reader, q Query) ([]T, error) {
 	var rows []T
-	if err := decode(ctx, r, q, MaxListRows, func(row T) { rows = append(rows, row) }); err != nil {
+	read, size := decoding(q, func(row T) { rows = append(rows, row) }), 0
+	err := r.scan(ctx, q, MaxListRows, func(raw jsontext.Value) error {
+		if size += len(raw); size > MaxReplyBytes {
+			return unreachable(errTooLarge)
+		}
+		return read(raw)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return rows, nil
 }
 
-func decode[T any](ctx context.Context, r *Reader, q Query, limit int, visit func(T)) error {
+// decoding returns a function that decodes a row of q's, and hands it to visit.
+func decoding[T any](q Query, visit func(T)) func(jsontext.Value) error {
 	row := new(T)
-	return r.scan(ctx, q, limit, func(raw jsontext.Value) error {
+	return func(raw jsontext.Value) error {
 		var zero T
 		*row = zero
 		err := json.Unmarshal(raw, row)
@@ -69,7 +77,7 @@ func decode[T any](ctx context.Context, r *Reader, q Query, limit int, visit fun
 			visit(*row)
 		}
 		return err
-	})
+	}
 }
 
 // selections holds, for each row type, a Query with only Select and Expand set.

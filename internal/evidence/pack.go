@@ -137,16 +137,27 @@ func errTooLarge() error {
 	return fault.New(fault.InvalidInput, "A pack holds at most %d records and %d MB. Choose a shorter period.", maxPackRecords, maxPackBytes>>21)
 }
 
+// haul counts records as they are read, so that too many are refused before they are all in memory.
+type haul struct{ records, bytes int }
+
+func (h *haul) add(e audit.Entry) error {
+	if h.records, h.bytes = h.records+1, h.bytes+len(e.Line); h.records > maxPackRecords || h.bytes > maxPackBytes/2 {
+		return errTooLarge()
+	}
+	return nil
+}
+
 // gather returns, in order, the records below size of the proposals in scope.
 func gather(ctx context.Context, log *audit.Log, o Order, size int64) (entries []audit.Entry, err error) {
 	s, wanted, first := o.Scope, map[string]bool{}, size
 	q := audit.Query{Event: created, Proposal: s.Proposal, Since: s.Since, Until: s.Until, Companies: s.Companies, Before: size}
-	births, err := log.Search(ctx, o.Tenant, q, maxPackRecords)
-	for _, e := range births {
+	var births haul
+	err = log.Each(ctx, o.Tenant, q, func(e audit.Entry) error {
 		if e.Proposal != nil && (s.Proposal == "" || s.Proposal == e.Proposal.ID) {
 			wanted[e.Proposal.ID], first = true, e.Seq
 		}
-	}
+		return births.add(e)
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -158,14 +169,13 @@ func gather(ctx context.Context, log *audit.Log, o Order, size int64) (entries [
 		// The margin allows for replicas whose clocks differ.
 		q.Proposal, q.Since = audit.AnyProposal, s.Since.Add(-24*time.Hour)
 	}
+	var found haul
 	err = log.Each(ctx, o.Tenant, q, func(e audit.Entry) error {
-		if e.Seq >= first && e.Proposal != nil && wanted[e.Proposal.ID] {
-			entries = append(entries, e)
+		if e.Seq < first || e.Proposal == nil || !wanted[e.Proposal.ID] {
+			return nil
 		}
-		if len(entries) > maxPackRecords {
-			return errTooLarge()
-		}
-		return nil
+		entries = append(entries, e)
+		return found.add(e)
 	})
 	slices.Reverse(entries)
 	return entries, err
