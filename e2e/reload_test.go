@@ -91,6 +91,17 @@ func TestMendingAFileThatARefusedConfigurationNamesLoadsIt(t *testing.T) {
 	equal(t, "refusals", len(w.log("acme", "policy.refused")), 1)
 }
 
+func TestOneTenantsDamagedLogFloodsNoOtherWithRefusals(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, live)
+	w.sql(`UPDATE audit_batches SET checkpoint = CAST('' AS BLOB) WHERE tenant = 'gulf'`)
+	path := w.opts.Folder.Path(demo.ConfigFile)
+	w.ok(os.WriteFile(path, append(must(os.ReadFile(path)), '\n'), 0o600))
+	w.awaitRecords("policy.refused", 1)
+	time.Sleep(7 * time.Second) // Long enough for another try.
+	equal(t, "refusals", len(w.log("acme", "policy.refused")), 1)
+}
+
 func TestALinkSwappedToAFileOfTheSameSizeAndTimeIsLoaded(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS == "windows" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -63,9 +64,10 @@ func (a *App) awaitSuccessor(ctx context.Context) *App {
 	tick := time.NewTicker(watchEvery)
 	defer tick.Stop()
 	var (
-		current               = watch(a.Book.Config)
-		last, tried, recorded = a.edition, a.edition, a.edition
-		retry                 <-chan time.Time
+		current     = watch(a.Book.Config)
+		last, tried = a.edition, a.edition
+		told        = map[config.TenantID]edition{}
+		retry       <-chan time.Time
 	)
 	for a.opts.Reload != nil {
 		select {
@@ -91,23 +93,31 @@ func (a *App) awaitSuccessor(ctx context.Context) *App {
 				return next
 			}
 		}
-		if retry = time.After(retryEvery); tried != recorded && a.refuse(ctx, err) {
-			recorded = tried
-		}
+		a.refuse(ctx, tried, err, told)
+		retry = time.After(retryEvery)
 	}
 	<-ctx.Done()
 	return nil
 }
 
-// refuse tells of files that did not load, and reports whether the audit log has it.
-func (a *App) refuse(ctx context.Context, cause error) bool {
-	a.opts.Logger.ErrorContext(ctx, "the changed configuration is refused, and the old one stays in force", "error", cause)
-	err := a.recordAll(ctx, func(*config.Tenant) *audit.Record {
-		// The cause may be another tenant's business.
-		return &audit.Record{Event: "policy.refused", Outcome: "invalid_input", Detail: "A changed configuration did not load, and the old one stays in force. The server's log has the cause."}
+// refuse records that e did not load, once for each tenant. told has the edition that each one's log last took.
+func (a *App) refuse(ctx context.Context, e edition, cause error, told map[config.TenantID]edition) {
+	tell := sync.OnceFunc(func() {
+		a.opts.Logger.ErrorContext(ctx, "the changed configuration is refused, and the old one stays in force", "error", cause)
 	})
-	a.report(ctx, err)
-	return err == nil
+	for id := range a.Book.Config.Tenants {
+		if told[id] == e {
+			continue
+		}
+		tell()
+		// The cause may be another tenant's business.
+		r := &audit.Record{Event: "policy.refused", Outcome: "invalid_input", Detail: "A changed configuration did not load, and the old one stays in force. The server's log has the cause."}
+		if err := a.Book.Log.Append(ctx, id, r); err != nil {
+			a.opts.Logger.ErrorContext(ctx, "cannot write the audit log", "tenant", id, "error", err)
+		} else {
+			told[id] = e
+		}
+	}
 }
 
 // successor builds everything anew but the database connections.
@@ -129,28 +139,16 @@ func (a *App) successor(ctx context.Context, cfg *config.Config, e edition) (*Ap
 
 // recordPolicy puts in each tenant's log who may do what from now on.
 func (a *App) recordPolicy(ctx context.Context) error {
-	return a.recordAll(ctx, func(t *config.Tenant) *audit.Record {
+	for id, t := range a.Book.Config.Tenants {
 		text, err := yaml.Marshal(map[string]any{
 			"grants": t.Grants, "agents": t.Agents, "write_tools": t.WriteTools,
 			"approval_rules": t.ApprovalRules, "bank_change": t.BankChange, "split_window": t.SplitWindow,
 		})
 		r := &audit.Record{Event: "policy.loaded", Policy: &audit.Policy{Version: a.Book.Policy.Version()}, Detail: string(text)}
 		r.Fail(err)
-		return r
-	})
-}
-
-func (a *App) recordAll(ctx context.Context, record func(*config.Tenant) *audit.Record) error {
-	for id, t := range a.Book.Config.Tenants {
-		if err := a.Book.Log.Append(ctx, id, record(t)); err != nil {
+		if err := a.Book.Log.Append(ctx, id, r); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (a *App) report(ctx context.Context, err error) {
-	if err != nil {
-		a.opts.Logger.ErrorContext(ctx, "cannot write the audit log", "error", err)
-	}
 }
