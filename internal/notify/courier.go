@@ -57,7 +57,7 @@ func NewCourier(book *proposal.Book, client *http.Client, roots *x509.CertPool, 
 	c.sweeper = &store.Sweeper{
 		DB: book.DB, Tenants: book.Config.Tenants, Now: book.Now, Logger: logger, Kind: workKind, Do: c.work,
 		Workers: 1, // A replica then sends a working channel its notices in order.
-		Lease:   func(*config.Tenant) time.Time { return book.Now().Add(3 * sendTimeout) },
+		Lease:   func(*config.Tenant) time.Time { return book.Now().Add(mailTimeout + sendTimeout) },
 	}
 	return c, nil
 }

@@ -7,16 +7,22 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/wneessen/go-mail"
 
 	"countersign/internal/config"
 )
 
-// maxMailReplyBytes bounds all that a mail server says on one connection. The library has no limit.
-const maxMailReplyBytes = 1 << 20
+const (
+	// mailTimeout bounds a whole attempt, each step of which has sendTimeout.
+	mailTimeout = 40 * time.Second
+	// maxMailReplyBytes bounds all that a mail server says on one connection. The library has no limit.
+	maxMailReplyBytes = 1 << 20
+)
 
 var errMailFlood = fmt.Errorf("the mail server said more than %d MiB", maxMailReplyBytes>>20)
 
@@ -37,27 +43,14 @@ func emailSender(e config.Email, roots *x509.CertPool) (sender, error) {
 	case config.IsLoopback(host):
 		p = inClear
 	}
-	client, err := mailClient(e, p, roots)
-	return func(ctx context.Context, n *notice) error { return sendMail(ctx, client, e, n) }, err
+	return mailSender(e, p, roots)
 }
 
-func mailClient(e config.Email, p protection, roots *x509.CertPool) (*mail.Client, error) {
+func mailSender(e config.Email, p protection, roots *x509.CertPool) (sender, error) {
 	host, portText, _ := net.SplitHostPort(e.Server)
 	port, _ := strconv.Atoi(portText) // The library refuses 0.
 	trust := &tls.Config{ServerName: host, RootCAs: roots, MinVersion: tls.VersionTLS12}
-	options := []mail.Option{
-		mail.WithPort(port), mail.WithTimeout(sendTimeout), mail.WithTLSConfig(trust),
-		mail.WithDialContextFunc(func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			if conn = (&boundedConn{conn, maxMailReplyBytes}); p == implicitTLS {
-				conn = tls.Client(conn, trust)
-			}
-			return conn, nil
-		}),
-	}
+	options := []mail.Option{mail.WithPort(port), mail.WithTimeout(sendTimeout), mail.WithTLSConfig(trust)}
 	// The library cannot tell that our own connection has TLS, and would pass over PLAIN and LOGIN.
 	auth := mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin)
 	switch p {
@@ -75,7 +68,33 @@ func mailClient(e config.Email, p protection, roots *x509.CertPool) (*mail.Clien
 		}
 		options = append(options, auth, mail.WithUsername(e.Username), mail.WithPassword(password))
 	}
-	return mail.NewClient(host, options...)
+	_, err := mail.NewClient(host, options...)
+	return func(ctx context.Context, n *notice) error {
+		attempt, cancel := context.WithTimeout(ctx, mailTimeout)
+		defer cancel()
+		// Each attempt has its own client, since one remembers for good how it last failed to sign in.
+		client, err := mail.NewClient(host, append(slices.Clip(options), mail.WithDialContextFunc(dialer(attempt, p, trust)))...)
+		if err != nil {
+			return err
+		}
+		return sendMail(attempt, client, e, n)
+	}, err
+}
+
+// dialer makes connections that end with the attempt, or once the server has said too much.
+func dialer(attempt context.Context, p protection, trust *tls.Config) mail.DialContextFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(attempt, func() { _ = conn.Close() }) // It usually is closed by then.
+		bounded := &boundedConn{conn, maxMailReplyBytes}
+		if p == implicitTLS {
+			return tls.Client(bounded, trust), nil
+		}
+		return bounded, nil
+	}
 }
 
 // boundedConn fails once it has read its share.
@@ -114,8 +133,6 @@ func sendMail(ctx context.Context, client *mail.Client, e config.Email, n *notic
 	if err := cmp.Or(m.From(e.From), m.To(e.To...)); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
 	// A server that takes the message and then hangs up rudely has still taken it.
 	if err := client.DialAndSendWithContext(ctx, m); !m.IsDelivered() {
 		return err

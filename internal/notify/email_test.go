@@ -47,9 +47,9 @@ func (c *counter) Data(r io.Reader) error {
 
 func mailTo(t *testing.T, ln net.Listener, p protection, roots *x509.CertPool) error {
 	e := config.Email{Server: ln.Addr().String(), From: "cs@acme.example", To: []string{"ap@acme.example"}, Username: "cs", Password: new(secret(t, "hush"))}
-	client, err := mailClient(e, p, roots)
+	send, err := mailSender(e, p, roots)
 	ok(t, err)
-	return sendMail(t.Context(), client, e, &notice{id: "msg_1"})
+	return send(t.Context(), &notice{id: "msg_1"})
 }
 
 func TestSecureMailNeedsTLSAndATrustedCertificate(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"countersign/internal/config"
 )
 
-// sendTimeout bounds one attempt at a delivery.
+// sendTimeout bounds one attempt over HTTP, and one step of SMTP.
 const sendTimeout = 15 * time.Second
 
 // minKeyBytes is the shortest key that Standard Webhooks allows.
