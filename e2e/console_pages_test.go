@@ -146,6 +146,7 @@ func TestConsolePagesOfEachOutcome(t *testing.T) {
 	show(proposal.Withdrawn, "Withdrawn", func(id string) { must(w.call("clerk", "withdraw_proposal", `{"proposal_id":"`+id+`"}`)) })
 	show(proposal.Stale, "facts changed", func(id string) { w.rename("V-1001", "Fabrikam Holdings"); sendDespite()(id) })
 	show(proposal.Approved, "about to send", func(id string) { w.approve("manager", id) })
+	w.drain() // Or that one could meet the next fault, whose pause would hold back both.
 	show(proposal.Executing, "Sending", sendDespite(fno.Fault{Set: noLines.Set, Method: "POST", Fault: "throttle", Count: 10}))
 
 	w.propose("clerk", order(3))

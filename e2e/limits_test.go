@@ -79,6 +79,11 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 	equal(t, "status of "+deep.body[:min(300, len(deep.body))], deep.status, http.StatusBadRequest)
 	contains(t, deep.body, "depth")
 
+	padded := func(n int) string { return `{"params":{"arguments":[` + strings.Repeat("0,", n) + `0]}}` }
+	contains(t, w.post(token, rpcCall("get_sales_order_status", salesOrder+`,"_meta":`+padded(9_900))).body, "SO-1001")
+	contains(t, w.post(token, rpcCall("get_sales_order_status", salesOrder+`,"_meta":`+padded(10_000))).body, "10000 JSON tokens")
+	contains(t, w.post(token, "["+rpcCall("get_sales_order_status", padded(10_000))+"]").body, "is not an argument")
+
 	equal(t, "headers within the limit", w.post(token, read, "X-Padding", strings.Repeat("x", 60<<10)).status, http.StatusOK)
 	equal(t, "headers past it", w.post(token, read, "X-Padding", strings.Repeat("x", 80<<10)).status, http.StatusRequestHeaderFieldsTooLarge)
 	equal(t, "a long token", w.post(token+strings.Repeat("A", 32<<10), read).status, http.StatusUnauthorized)
@@ -123,20 +128,23 @@ func (spaces) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestAPackOfTooManyRecordsIsRefused(t *testing.T) {
+func TestAPackOfTooManyRecordsOrBytesIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	id := w.propose("clerk", order(1)).ProposalID
-	var readers sync.WaitGroup
-	for range 200 {
-		readers.Go(func() {
-			for range 100 {
-				must(0, w.App.Book.Log.Append(t.Context(), "acme", &audit.Record{Event: "console.review", Proposal: &audit.Proposal{ID: id}}))
-			}
-		})
+	for i, c := range []struct{ writers, each, bytes int }{{200, 100, 0}, {1, 129, 1 << 20}} {
+		id := w.propose("clerk", order(1+i)).ProposalID
+		var writers sync.WaitGroup
+		for range c.writers {
+			writers.Go(func() {
+				for range c.each {
+					r := &audit.Record{Event: "tool.call", RawArguments: strings.Repeat(" ", c.bytes), Proposal: &audit.Proposal{ID: id}}
+					must(0, w.App.Book.Log.Append(t.Context(), "acme", r))
+				}
+			})
+		}
+		writers.Wait()
+		equal(t, "output", w.cli("audit", "pack", "--tenant", "acme", "--proposal", id).fails("at most 20000 records and 128 MB"), "")
 	}
-	readers.Wait()
-	equal(t, "output", w.cli("audit", "pack", "--tenant", "acme", "--proposal", id).fails("at most 20000 records"), "")
 }
 
 func TestAnERPThatNeverEndsIsCutOff(t *testing.T) {

@@ -72,7 +72,7 @@ func TestFloodsAreRefusedUnderACapOnMemory(t *testing.T) {
 	t.Cleanup(erp.Close)
 	var simulated string
 	w := newWorld(t, configured(func(c *config.Config) { simulated, c.Tenants["gulf"].ERP.URL = c.Tenants["gulf"].ERP.URL, erp.URL }))
-	p := startProcess(t, w.configBeside(simulated, erp.URL), "GOMAXPROCS=2") // Threads' stacks count toward the cap.
+	p := startProcess(t, w.configBeside(simulated, erp.URL, "\ntenants:", "\nlimits: {calls_per_second: 100000}\ntenants:"), "GOMAXPROCS=2") // Threads' stacks count toward the cap.
 	w.ok(unix.Prlimit(p.id, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 1 << 30, Max: 1 << 30}, nil))
 
 	acme, gulf := w.agent("clerk").Token, w.agent("gulf/clerk").Token
@@ -80,6 +80,8 @@ func TestFloodsAreRefusedUnderACapOnMemory(t *testing.T) {
 	for _, c := range []struct{ path, token, body, want string }{
 		{"/mcp", acme, read(strayArguments()), "is not an argument"},
 		{"/mcp", acme, read(strings.Repeat("[", 400_000) + strings.Repeat("]", 400_000)), "depth"},
+		{"/mcp", acme, read(salesOrder + `,"_meta":{"x":[` + strings.Repeat(`{"":0},`, 140_000) + `0]}`), "10000 JSON tokens"},
+		{"/mcp", acme, "[" + strings.Repeat("1,", 500_000) + "1]", "10000 JSON tokens"},
 		{"/mcp", acme + strings.Repeat("A", 30<<10), read(salesOrder), "unauthenticated"},
 		{"/mcp", gulf, read(`{"order_number":"ENDLESS"}`), "32 MiB|96 MiB"},
 		{"/mcp", gulf, read(salesOrder), "not OData|96 MiB"},
