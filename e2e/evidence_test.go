@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -72,7 +73,7 @@ func TestPackTellsTheStoryAndVerifiesOffline(t *testing.T) {
 		pack := w.cli("audit", "pack", "--tenant", "acme", "--proposal", id, "--checkpoint", early).succeeds()
 		summary, _, _ := strings.Cut(pack, "<script")
 		contains(t, summary, id, number, "120.00 USD", "committed", "enrolled for", "who delegated", "Trust me[U&#43;202E]", "console.review")
-		lacks(t, pack, other, "<h1>Trust")
+		lacks(t, pack, other, "<h1>Trust", "Abridged")
 		contains(t, summary, must(w.App.Book.Passkeys.Keys(t.Context(), w.App.Book.Config.Tenants["acme"], w.principal("auditor")))[0].Fingerprint())
 		contains(t, cli(t, "audit", "verify", tempFile(t, pack), "--key", key, "--checkpoint", early).succeeds(), "Passkey signatures: 2", "only grown", "cannot show")
 		w.ok(w.verifyEvidence("\uFEFF" + strings.ReplaceAll(pack, "\n", "\r\n")))
@@ -84,6 +85,29 @@ func TestPackTellsTheStoryAndVerifiesOffline(t *testing.T) {
 		w.cli("audit", "pack", "--tenant", "gulf", "--proposal", id).fails("no proposal")
 		equal(t, "readings recorded", len(w.log("acme", "audit.export", "audit.pack")), 3)
 	})
+}
+
+func TestAPackThatIsTooLargeIsAbridgedOrRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	swell := func(id, event string, writers, each, bytes int) ended {
+		var all sync.WaitGroup
+		for range writers {
+			all.Go(func() {
+				for range each {
+					r := &audit.Record{Event: event, RawArguments: strings.Repeat(" ", bytes), Proposal: &audit.Proposal{ID: id}}
+					must(0, w.App.Book.Log.Append(t.Context(), "acme", r))
+				}
+			})
+		}
+		all.Wait()
+		return w.cli("audit", "pack", "--tenant", "acme", "--proposal", id)
+	}
+	for _, pack := range []string{swell(w.sent(1), "tool.call", 200, 100, 0).succeeds(), swell(w.sent(2), "tool.call", 1, 129, 1<<20).succeeds()} {
+		contains(t, pack, "<strong>Abridged.", "<strong>committed")
+		contains(t, cli(t, "audit", "verify", tempFile(t, pack), "--key", w.App.Book.Ring.Public().String()).succeeds(), "abridged", "Passkey signatures: 1")
+	}
+	equal(t, "output", swell(w.sent(3), "proposal.waiting", 200, 100, 0).fails("at most 20000 records"), "")
 }
 
 func TestEveryEditOfAPackIsCaughtAndPlaced(t *testing.T) {

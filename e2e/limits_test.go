@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -126,25 +125,6 @@ func (spaces) Read(p []byte) (int, error) {
 		p[i] = ' '
 	}
 	return len(p), nil
-}
-
-func TestAPackOfTooManyRecordsOrBytesIsRefused(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	for i, c := range []struct{ writers, each, bytes int }{{200, 100, 0}, {1, 129, 1 << 20}} {
-		id := w.propose("clerk", order(1+i)).ProposalID
-		var writers sync.WaitGroup
-		for range c.writers {
-			writers.Go(func() {
-				for range c.each {
-					r := &audit.Record{Event: "tool.call", RawArguments: strings.Repeat(" ", c.bytes), Proposal: &audit.Proposal{ID: id}}
-					must(0, w.App.Book.Log.Append(t.Context(), "acme", r))
-				}
-			})
-		}
-		writers.Wait()
-		equal(t, "output", w.cli("audit", "pack", "--tenant", "acme", "--proposal", id).fails("at most 20000 records and 128 MB"), "")
-	}
 }
 
 func TestAnERPThatNeverEndsIsCutOff(t *testing.T) {

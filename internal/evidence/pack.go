@@ -59,6 +59,8 @@ type Manifest struct {
 	// Consistency has a proof for each earlier checkpoint that was named, by its size.
 	Consistency map[int64]tlog.TreeProof `json:"consistency,omitempty"`
 	Records     []int64                  `json:"records"`
+	// Abridged says that only the records of the proposals' own moves are there.
+	Abridged bool `json:"abridged,omitzero"`
 }
 
 // The lines of a pack hold signed JSON as text, so that it can be escaped for HTML.
@@ -85,15 +87,24 @@ type Order struct {
 
 // Pack returns an evidence pack. It is made from the log alone, and only if it verifies.
 func Pack(ctx context.Context, b *proposal.Book, o Order) ([]byte, error) {
+	pack, err := makePack(ctx, b, o, false)
+	if errors.Is(err, errTooLarge) {
+		// Otherwise an agent could keep a proposal out of every pack, just by asking after it often enough.
+		return makePack(ctx, b, o, true)
+	}
+	return pack, err
+}
+
+func makePack(ctx context.Context, b *proposal.Book, o Order, abridged bool) ([]byte, error) {
 	prover, err := b.Log.Prover(ctx, o.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := gather(ctx, b.Log, o, prover.Size)
+	entries, err := gather(ctx, b.Log, o, prover.Size, abridged)
 	if err != nil {
 		return nil, err
 	}
-	m := Manifest{Format: packFormat, Scope: o.Scope, MadeAt: b.Now().UTC(), MadeBy: o.By, Checkpoint: prover.Signed, Consistency: map[int64]tlog.TreeProof{}}
+	m := Manifest{Format: packFormat, Scope: o.Scope, MadeAt: b.Now().UTC(), MadeBy: o.By, Checkpoint: prover.Signed, Consistency: map[int64]tlog.TreeProof{}, Abridged: abridged}
 	for _, c := range o.Earlier {
 		if m.Consistency[c.Size], err = prover.Consistency(ctx, c); err != nil {
 			return nil, err
@@ -124,7 +135,7 @@ func assemble(lines []any, keys keyring.Public) ([]byte, error) {
 		}
 	}
 	if data.Len() > maxPackBytes/2 {
-		return nil, errTooLarge()
+		return nil, errTooLarge
 	}
 	_, summary, err := openPack(data.Bytes(), keys, nil)
 	if err != nil {
@@ -133,22 +144,20 @@ func assemble(lines []any, keys keyring.Public) ([]byte, error) {
 	return slices.Concat(summary, []byte(dataOpens), data.Bytes(), []byte(dataCloses)), nil
 }
 
-func errTooLarge() error {
-	return fault.New(fault.InvalidInput, "A pack holds at most %d records and %d MB. Choose a shorter period.", maxPackRecords, maxPackBytes>>21)
-}
+var errTooLarge = fault.New(fault.InvalidInput, "A pack holds at most %d records and %d MB. Choose a shorter period.", maxPackRecords, maxPackBytes>>21)
 
 // haul counts records as they are read, so that too many are refused before they are all in memory.
 type haul struct{ records, bytes int }
 
 func (h *haul) add(e audit.Entry) error {
 	if h.records, h.bytes = h.records+1, h.bytes+len(e.Line); h.records > maxPackRecords || h.bytes > maxPackBytes/2 {
-		return errTooLarge()
+		return errTooLarge
 	}
 	return nil
 }
 
 // gather returns, in order, the records below size of the proposals in scope.
-func gather(ctx context.Context, log *audit.Log, o Order, size int64) (entries []audit.Entry, err error) {
+func gather(ctx context.Context, log *audit.Log, o Order, size int64, abridged bool) (entries []audit.Entry, err error) {
 	s, wanted, first := o.Scope, map[string]bool{}, size
 	q := audit.Query{Event: created, Proposal: s.Proposal, Since: s.Since, Until: s.Until, Companies: s.Companies, Before: size}
 	var births haul
@@ -171,7 +180,7 @@ func gather(ctx context.Context, log *audit.Log, o Order, size int64) (entries [
 	}
 	var found haul
 	err = log.Each(ctx, o.Tenant, q, func(e audit.Entry) error {
-		if e.Seq < first || e.Proposal == nil || !wanted[e.Proposal.ID] {
+		if e.Seq < first || e.Proposal == nil || !wanted[e.Proposal.ID] || abridged && !isMove(e) {
 			return nil
 		}
 		entries = append(entries, e)

@@ -61,11 +61,16 @@ func (s *story) add(w *witness, e audit.Entry) error {
 		h.Decisions = append(h.Decisions, *d)
 	}
 	// Only a move's record is written with the state. A reader's may be late.
-	if strings.HasPrefix(e.Event, "proposal.") && e.Event != "proposal.decision_refused" {
+	if isMove(e) {
 		h.State, h.Document = cmp.Or(proposal.State(e.Proposal.State), h.State), e.DocumentNumber
 	}
 	h.Entries = append(h.Entries, e)
 	return nil
+}
+
+// isMove tells what happened to a proposal from a call, a view or a refused decision, which change nothing.
+func isMove(e audit.Entry) bool {
+	return strings.HasPrefix(e.Event, "proposal.") && e.Event != "proposal.decision_refused"
 }
 
 func (s *story) render() ([]byte, error) {

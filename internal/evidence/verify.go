@@ -58,6 +58,9 @@ func (r Report) Explain() []string {
 	} else {
 		lines = append(lines, "Without --checkpoint this cannot rule out that the newest records, or all, were removed, or that the key's holder rewrote the log.")
 	}
+	if r.Pack != nil && r.Pack.Abridged {
+		lines = append(lines, "The pack is abridged: agents' calls, people's views and refused decisions are left out.")
+	}
 	if r.Pack != nil {
 		lines = append(lines, "A pack cannot show that the log has no other record on its subject. A verified export can.")
 	}
