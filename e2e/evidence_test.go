@@ -107,6 +107,11 @@ func TestAPackThatIsTooLargeIsAbridgedOrRefused(t *testing.T) {
 		contains(t, pack, "<strong>Abridged.", "<strong>committed")
 		contains(t, cli(t, "audit", "verify", tempFile(t, pack), "--key", w.App.Book.Ring.Public().String()).succeeds(), "abridged", "Passkey signatures: 1")
 	}
+	id := w.sent(4)
+	for range 2 {
+		w.ok(w.App.Book.Log.Append(t.Context(), "acme", &audit.Record{Event: "console.review", Proposal: &audit.Proposal{ID: id, Digest: "another"}}))
+	}
+	equal(t, "signs of tampering", strings.Count(swell(id, "tool.call", 200, 100, 0).succeeds(), "differed from the signed one"), 1)
 	equal(t, "output", swell(w.sent(3), "proposal.waiting", 200, 100, 0).fails("at most 20000 records"), "")
 }
 

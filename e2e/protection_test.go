@@ -102,6 +102,7 @@ func TestEachCallerHasARateOfItsOwn(t *testing.T) {
 	large := rpcCall("get_sales_order_status", "{"+strings.Repeat(" ", 100<<10)+salesOrder[1:])
 	contains(t, w.post(w.agent("viewer").Token, large).body, "SO-1001")
 	refused(t, w.readSalesOrder("viewer"), fault.Unavailable, "4 KiB")
+	contains(t, w.post(w.agent("viewer").Token, large).body, `retry_after_seconds\":5`)
 }
 
 func TestOpenProposalsAreCappedPerCaller(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -59,7 +60,7 @@ type Manifest struct {
 	// Consistency has a proof for each earlier checkpoint that was named, by its size.
 	Consistency map[int64]tlog.TreeProof `json:"consistency,omitempty"`
 	Records     []int64                  `json:"records"`
-	// Abridged says that only the records of the proposals' own moves are there.
+	// Abridged says that calls, views and refused decisions are left out.
 	Abridged bool `json:"abridged,omitzero"`
 }
 
@@ -156,14 +157,30 @@ func (h *haul) add(e audit.Entry) error {
 	return nil
 }
 
+// sieve picks the records of one proposal that an abridged pack keeps. Nobody can add to those at will.
+type sieve struct {
+	digest   string
+	tampered bool
+}
+
+func (s *sieve) keeps(e audit.Entry) bool {
+	if isMove(e) || strings.HasPrefix(e.Event, "notice.") {
+		return true
+	}
+	// A view or a call may be the only sign that the stored content was altered for a time.
+	sign := !s.tampered && e.Proposal.Digest != "" && e.Proposal.Digest != s.digest
+	s.tampered = s.tampered || sign
+	return sign
+}
+
 // gather returns, in order, the records below size of the proposals in scope.
 func gather(ctx context.Context, log *audit.Log, o Order, size int64, abridged bool) (entries []audit.Entry, err error) {
-	s, wanted, first := o.Scope, map[string]bool{}, size
+	s, wanted, first := o.Scope, map[string]*sieve{}, size
 	q := audit.Query{Event: created, Proposal: s.Proposal, Since: s.Since, Until: s.Until, Companies: s.Companies, Before: size}
 	var births haul
 	err = log.Each(ctx, o.Tenant, q, func(e audit.Entry) error {
 		if e.Proposal != nil && (s.Proposal == "" || s.Proposal == e.Proposal.ID) {
-			wanted[e.Proposal.ID], first = true, e.Seq
+			wanted[e.Proposal.ID], first = &sieve{digest: e.Proposal.Digest}, e.Seq
 		}
 		return births.add(e)
 	})
@@ -180,7 +197,7 @@ func gather(ctx context.Context, log *audit.Log, o Order, size int64, abridged b
 	}
 	var found haul
 	err = log.Each(ctx, o.Tenant, q, func(e audit.Entry) error {
-		if e.Seq < first || e.Proposal == nil || !wanted[e.Proposal.ID] || abridged && !isMove(e) {
+		if e.Seq < first || e.Proposal == nil || wanted[e.Proposal.ID] == nil || abridged && !wanted[e.Proposal.ID].keeps(e) {
 			return nil
 		}
 		entries = append(entries, e)

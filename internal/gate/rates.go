@@ -34,9 +34,11 @@ func (r *rates) admit(c *identity.Caller, argumentBytes int, now time.Time) erro
 	bucket, _ := r.buckets.ComputeIfAbsent(caller{c.Tenant.ID, c.Principal.ObjectID}, func() (*rate.Limiter, bool) {
 		return rate.NewLimiter(rate.Limit(r.perSecond), burstSeconds*r.perSecond), false
 	})
-	if bucket.AllowN(now, min(1+argumentBytes/bytesPerCall, bucket.Burst())) {
+	cost := min(1+argumentBytes/bytesPerCall, bucket.Burst())
+	if bucket.AllowN(now, cost) {
 		return nil
 	}
+	wait := time.Duration((float64(cost) - bucket.TokensAt(now)) / float64(r.perSecond) * float64(time.Second))
 	return fault.New(fault.Unavailable, "You are making more than %d calls a second, which is the limit. Each %d KiB of arguments counts as one more. Slow down.",
-		r.perSecond, bytesPerCall>>10).After(time.Second)
+		r.perSecond, bytesPerCall>>10).After(max(wait, time.Second))
 }
