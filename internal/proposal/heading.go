@@ -54,10 +54,18 @@ func (b *Book) heading(s sealed, content []byte) *verified {
 	})
 	c, ok := h.cache.GetIfPresent(s)
 	if !ok {
-		if c = b.verify(s, content, skipBulk); c != nil {
-			c.Arguments, c.Summary.Lines, c.Plan = nil, nil, Plan{Marker: c.Plan.Marker}
+		if c = b.glance(s, content); c != nil {
 			h.cache.Set(s, c)
 		}
+	}
+	return c
+}
+
+// glance is [Book.heading] for a few proposals that no list will show again soon. It remembers nothing.
+func (b *Book) glance(s sealed, content []byte) *verified {
+	c := b.verify(s, content, skipBulk)
+	if c != nil {
+		c.Arguments, c.Summary.Lines, c.Plan = nil, nil, Plan{Marker: c.Plan.Marker}
 	}
 	return c
 }

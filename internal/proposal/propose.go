@@ -105,10 +105,15 @@ func (c *Content) likeness() string {
 // Equivalents returns the latest other proposals that ask for the same as p,
 // within a month before it or since.
 func (b *Book) Equivalents(ctx context.Context, p *Proposal) ([]*Proposal, error) {
-	all, err := b.List(ctx, p.Tenant, store.ProposalFilter{Likeness: p.row.Likeness, Limit: 6})
-	return slices.DeleteFunc(all, func(other *Proposal) bool {
-		return other.ID == p.ID || other.CreatedAt.Before(p.CreatedAt.AddDate(0, -1, 0))
-	}), err
+	var others []*Proposal
+	err := b.DB.Read(ctx, p.Tenant, func(tx *store.Tx) error {
+		rows, err := tx.Proposals(store.ProposalFilter{Likeness: p.row.Likeness, Limit: 6})
+		if err == nil {
+			others, err = b.openAll(tx, slices.DeleteFunc(rows, func(row store.Proposal) bool { return row.ID == p.ID }), b.glance)
+		}
+		return err
+	})
+	return slices.DeleteFunc(others, func(other *Proposal) bool { return other.CreatedAt.Before(p.CreatedAt.AddDate(0, -1, 0)) }), err
 }
 
 // Propose completes, signs and stores c, unless a concurrent call got there
