@@ -81,6 +81,15 @@ let timer;
 let latest = 0;
 let quietTurns = 0;
 
+// Signing out, or in as another, ends this page's session before the next page has come. A reload
+// would then undo the reader's click, so it waits. It is not dropped, since a download also counts as leaving.
+let leftAt = 0;
+addEventListener("beforeunload", () => (leftAt = Date.now()));
+
+function reload() {
+  setTimeout(() => location.reload(), Math.max(0, leftAt + 10_000 - Date.now()));
+}
+
 async function showResult() {
   await refresh();
   schedule();
@@ -91,14 +100,14 @@ async function refresh() {
   const turn = ++latest;
   const response = await fetch(location.href, { redirect: "manual" }).catch(() => null);
   // The session has ended, and reloading leads through sign-in; or the page is no longer for this reader.
-  if (response?.type === "opaqueredirect" || [403, 404].includes(response?.status)) return location.reload();
+  if (response?.type === "opaqueredirect" || [403, 404].includes(response?.status)) return reload();
   const html = response?.ok && (await response.text().catch(() => null));
   if (html && turn === latest) update(new DOMParser().parseFromString(html, "text/html"));
 }
 
 function update(page) {
   const fresh = regions(page);
-  if (fresh.length !== served.size) return location.reload();
+  if (fresh.length !== served.size) return reload();
   Object.assign(main.dataset, page.querySelector("main").dataset);
   clockAhead = main.dataset.now - Date.now();
   for (const region of fresh) {
@@ -124,7 +133,7 @@ async function look() {
     offline.hidden = true;
     if (pulse !== main.dataset.pulse) await refresh();
   } catch (error) {
-    if (["unauthenticated", "forbidden"].includes(error.cause)) return location.reload();
+    if (["unauthenticated", "forbidden"].includes(error.cause)) return reload();
     offline.hidden = false;
   }
   schedule();
