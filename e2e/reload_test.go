@@ -28,23 +28,27 @@ func (w *world) awaitRecords(event string, n int) {
 	}
 }
 
+// save writes a file in the world's folder.
+func (w *world) save(name, text string) {
+	w.t.Helper()
+	w.ok(os.WriteFile(w.opts.Folder.Path(name), []byte(text), 0o600))
+}
+
 func TestRulesAndPolicyReloadWithoutARestart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, live)
-	path, policy := w.opts.Folder.Path(demo.ConfigFile), w.opts.Folder.Path("own.cedar")
-	original := string(must(os.ReadFile(path)))
-	save := func(path, text string) { w.ok(os.WriteFile(path, []byte(text), 0o600)) }
+	original := string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))
 	held := w.propose("clerk", order(2)).ProposalID
 	w.ERPs["acme"].Inject(fno.Fault{Set: orderHeaders, Method: "POST", Fault: "throttle", DelayMS: 60_000})
 	w.approve("manager", held)
 	w.awaitRecords("proposal.step_not_delivered", 1)
 
-	save(policy, `@id("all-but-stock") permit (principal, action, resource) unless { resource.name like "check_*" };`)
-	save(path, strings.ReplaceAll(original, "up_to: 10000", "up_to: 10")+"policy_file: own.cedar\n")
+	w.save("own.cedar", `@id("all-but-stock") permit (principal, action, resource) unless { resource.name like "check_*" };`)
+	w.save(demo.ConfigFile, strings.ReplaceAll(original, "up_to: 10000", "up_to: 10")+"policy_file: own.cedar\n")
 	w.awaitRecords("policy.loaded", 2)
 	contains(t, w.log("acme", "policy.loaded")[1].Detail, `up_to: "10"`)
 
-	save(policy, "permit (")
+	w.save("own.cedar", "permit (")
 	w.awaitRecords("policy.refused", 1)
 	contains(t, w.propose("clerk", order(1)).Awaiting, "2 people")
 	_, err := w.call("clerk", "check_inventory_availability", `{"item_number":"A0001"}`)
@@ -81,12 +85,11 @@ func TestAnEditSavedWhileTheFileIsLoadedIsNotMissed(t *testing.T) {
 func TestMendingAFileThatARefusedConfigurationNamesLoadsIt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, live)
-	save := func(name, text string) { w.ok(os.WriteFile(w.opts.Folder.Path(name), []byte(text), 0o600)) }
-	save("own.cedar", "permit (")
-	save(demo.ConfigFile, string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))+"policy_file: own.cedar\n")
+	w.save("own.cedar", "permit (")
+	w.save(demo.ConfigFile, string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))+"policy_file: own.cedar\n")
 	w.awaitRecords("policy.refused", 1)
 	time.Sleep(7 * time.Second) // Long enough for another try, which must leave no record.
-	save("own.cedar", `@id("all") permit (principal, action, resource);`)
+	w.save("own.cedar", `@id("all") permit (principal, action, resource);`)
 	w.awaitRecords("policy.loaded", 2)
 	equal(t, "refusals", len(w.log("acme", "policy.refused")), 1)
 }
@@ -123,10 +126,9 @@ func TestALinkSwappedToAFileOfTheSameSizeAndTimeIsLoaded(t *testing.T) {
 func TestRotatedSecretsReloadWithoutARestart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, live)
-	save := func(name, text string) { w.ok(os.WriteFile(w.opts.Folder.Path(name), []byte(text), 0o600)) }
 	status := func(address string) int { return w.fetch("POST", address, businessEvent(1)).status }
 	old := w.eventURL("acme", "acme")
-	save("events-acme.secret", "the-secret-that-follows-the-first")
+	w.save("events-acme.secret", "the-secret-that-follows-the-first")
 	w.awaitRecords("policy.loaded", 2)
 	for deadline := time.Now().Add(patience); status(old) != 401; time.Sleep(10 * time.Millisecond) {
 		equal(t, "the old secret stops working in time", time.Now().Before(deadline), true)
@@ -134,7 +136,7 @@ func TestRotatedSecretsReloadWithoutARestart(t *testing.T) {
 	rotated := w.eventURL("acme", "acme")
 	equal(t, "the new secret", status(rotated), 200)
 
-	save("events-acme.secret", string(must(os.ReadFile(w.opts.Folder.Path("events-gulf.secret")))))
+	w.save("events-acme.secret", string(must(os.ReadFile(w.opts.Folder.Path("events-gulf.secret")))))
 	w.awaitRecords("policy.refused", 1)
 	equal(t, "another tenant's secret", status(w.eventURL("acme", "gulf")), 401)
 	equal(t, "the secret in force", status(rotated), 200)
@@ -143,14 +145,13 @@ func TestRotatedSecretsReloadWithoutARestart(t *testing.T) {
 func TestRenewedCertificatesReloadWithoutARestart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, live)
-	save := func(name, text string) { w.ok(os.WriteFile(w.opts.Folder.Path(name), []byte(text), 0o600)) }
 	original := string(must(os.ReadFile(w.opts.Folder.Path(demo.ConfigFile))))
-	save("client.pem", selfSigned(time.Hour).text)
-	save("ca.pem", selfSigned(time.Hour).text)
-	save(demo.ConfigFile, strings.Replace(original, "client_secret: {file: client.secret}", "certificate_file: client.pem", 1)+"outbound: {ca_file: ca.pem}\n")
+	w.save("client.pem", selfSigned(time.Hour).text)
+	w.save("ca.pem", selfSigned(time.Hour).text)
+	w.save(demo.ConfigFile, strings.Replace(original, "client_secret: {file: client.secret}", "certificate_file: client.pem", 1)+"outbound: {ca_file: ca.pem}\n")
 	for i, name := range []string{"client.pem", "ca.pem"} {
 		w.awaitRecords("policy.loaded", 2+i)
-		save(name, selfSigned(time.Hour).text)
+		w.save(name, selfSigned(time.Hour).text)
 	}
 	w.awaitRecords("policy.loaded", 4)
 }
